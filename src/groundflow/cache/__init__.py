@@ -1,0 +1,1 @@
+"""Digests, stage keys and the store."""

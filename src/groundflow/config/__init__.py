@@ -1,0 +1,1 @@
+"""The typed config: the one place for defaults and checks."""

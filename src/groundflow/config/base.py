@@ -1,0 +1,34 @@
+"""What every section of the config shares."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+
+
+class Unkeyed:
+    """Marks a setting that changes how or where a job runs, but not its result."""
+
+
+Precision = Literal["auto", "bf16", "fp32"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+    def keyed(self) -> dict[str, Any]:
+        """The settings that belong in a job's key."""
+        fields = type(self).model_fields
+        return self.model_dump(mode="json", exclude={name for name in fields if Unkeyed in fields[name].metadata})
+
+
+class ModelSettings(Section):
+    """How a vision-language model is loaded and shown a screenshot."""
+
+    revision: Annotated[str | None, Unkeyed] = None
+    """Branch, tag or commit of a Hub model. It is resolved once, and stays pinned."""
+    max_pixels: int | None = Field(None, ge=3136)
+    """Pixel budget of a screenshot. By default a checkpoint's own, else 5,720,064 for Qwen and four tiles for SmolVLM."""
+    precision: Precision = "auto"
+    """Of the backbone. `auto` is BF16 where the device has BF16 arithmetic, and FP32 elsewhere."""
+    shards: Annotated[PositiveInt, Unkeyed] = 1
+    """Jobs over which extraction, and prediction on each benchmark, are spread."""

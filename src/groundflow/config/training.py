@@ -1,0 +1,99 @@
+"""Experiments that click with a Seg2Click model. The defaults are the paper's recipe."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from groundflow.config.base import ModelSettings, Unkeyed
+
+Cut = Literal["none", "vision", "all"] | Annotated[int, Field(ge=0, strict=True)]
+Queries = Literal["conversation", "independent"]
+
+
+class CheckpointExperiment(ModelSettings):
+    """Evaluates a finished Seg2Click checkpoint."""
+
+    checkpoint: Annotated[str, Unkeyed]
+    """A Hub name or a folder."""
+    system_prompt: str | None = None
+    """Required where the checkpoint records none, as the released ones do."""
+
+
+class TrainedExperiment(ModelSettings):
+    """Trains a Seg2Click model."""
+
+    backbone: Annotated[str, Unkeyed]
+    """A Hub name or a folder. A Seg2Click checkpoint is fine-tuned, and keeps its decoder."""
+    sources: Annotated[list[str] | None, Unkeyed] = Field(None, min_length=1)
+    """The sources to train on. By default all."""
+    freeze: Cut = "none"
+    """Where the frozen part ends: `none`, `vision`, a language block's number, or `all`."""
+    prefeatures: bool = True
+    """Store the frozen part's output once. `false` computes it on the fly, and needs no disk."""
+    queries: Queries | None = None
+    """`conversation`: later instructions see earlier ones. `independent`: each sees only the screenshot.
+    By default `independent` under `freeze: all`, else `conversation`."""
+    system_prompt: str | None = None
+    """By default the backbone's, where it is a checkpoint, else groundflow's own."""
+    max_targets: PositiveInt | None = None
+    """Use only this many of a record's instructions (twice as many turns). By default all."""
+    max_tokens: PositiveInt = 24_576
+    """A longer sequence stops the run before training."""
+    min_label_score: float | None = Field(None, ge=0, le=1)
+    """Leave out the targets that the prober scores lower than this."""
+    validation_share: float = Field(0.0, ge=0, lt=1)
+    """Share of screenshots held out, on which Hit@1 is measured during training."""
+
+    epochs: PositiveInt = 1
+    """Passes over the data."""
+    max_steps: PositiveInt | None = None
+    """Train for exactly this many steps, whatever `epochs` says."""
+    batch_size: PositiveInt = 32
+    """Records in an optimizer step, over all GPUs."""
+    learning_rate: PositiveFloat = 1e-4
+    """AdamW's peak rate, which decays on a cosine."""
+    warmup_steps: NonNegativeInt = 0
+    """Steps of linear warm-up."""
+    weight_decay: float = Field(0.0, ge=0)
+    """AdamW's decay."""
+    max_grad_norm: PositiveFloat = 1.0
+    """Gradients are clipped to this norm."""
+    seed: int = Field(42, ge=0, lt=2**32)
+    """Of initialisation, order, dropout and the validation split."""
+    lora_rank: PositiveInt = 16
+    """LoRA's r."""
+    lora_alpha: PositiveInt = 32
+    """LoRA's alpha."""
+    lora_dropout: float = Field(0.05, ge=0, lt=1)
+    """LoRA's dropout."""
+    decoder_channels: PositiveInt = 1024
+    """The mask decoder's width. A checkpoint's decoder keeps its own."""
+    validation_steps: PositiveInt = 1000
+    """Steps between validations. The last step is validated too."""
+
+    strategy: Annotated[Literal["ddp", "zero2", "zero3"], Unkeyed] = "ddp"
+    """How ranks share the work. The ZeRO stages need DeepSpeed."""
+    pack_tokens: Annotated[PositiveInt, Unkeyed] = 8192
+    """Tokens in one forward pass; a longer record goes alone. Lower it to save memory."""
+    checkpoint_vision: Annotated[bool, Unkeyed] = False
+    """Gradient checkpointing in the vision tower."""
+    checkpoint_language: Annotated[bool, Unkeyed] = False
+    """Gradient checkpointing in the language model."""
+    compile: Annotated[bool, Unkeyed] = True
+    """On a GPU, compile the blocks and the decoder with torch.compile."""
+    workers: Annotated[NonNegativeInt | None, Unkeyed] = None
+    """Processes that load data for each rank. By default its spare cores, up to 8, on a GPU, and none on a CPU."""
+    save_minutes: Annotated[float, Unkeyed] = Field(15.0, ge=0)
+    """Time between resumable checkpoints."""
+
+    @property
+    def independent_queries(self) -> bool:
+        return self.queries == "independent" if self.queries else self.freeze == "all"
+
+    @property
+    def stores_vision(self) -> bool:
+        return self.prefeatures and self.freeze != "none"
+
+    @property
+    def stores_language(self) -> bool:
+        return self.stores_vision and self.freeze != "vision"

@@ -1,0 +1,1 @@
+"""Records, layouts, benchmark readers, verification and demo screens."""

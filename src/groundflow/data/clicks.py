@@ -1,0 +1,30 @@
+"""What every grounder answers."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Region:
+    """A place that the click could have gone to, in pixels of the screenshot."""
+
+    x: float
+    y: float
+    box: tuple[float, float, float, float]
+    score: float
+
+
+@dataclass(frozen=True)
+class Click:
+    """`x` and `y` are in pixels of the screenshot as it was given; None is no click."""
+
+    x: float | None
+    y: float | None
+    confidence: float
+    """From 0 to 1."""
+    method: str
+    """How the click was derived."""
+    mask: NDArray[np.float32] | None = field(default=None, repr=False, compare=False)
+    """Probabilities over the whole screenshot, at the model's own resolution."""

@@ -1,0 +1,1 @@
+"""Constraints, guidance and the coordinate grammar."""

@@ -1,0 +1,1 @@
+"""Everything that clicks, and running it over a benchmark."""

@@ -1,0 +1,1 @@
+"""The output of a backbone's frozen part: schema, writer, reader and validation."""

@@ -1,0 +1,1 @@
+"""The prober, its views and clips, and its audit."""

@@ -1,0 +1,1 @@
+"""Hits, breakdowns, intervals and paired tests."""

@@ -1,0 +1,1 @@
+"""The mask decoder, its loss and click rule, checkpoints and the predictor."""

@@ -1,0 +1,1 @@
+"""Batches, the trainer and its launch."""
