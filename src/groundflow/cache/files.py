@@ -1,0 +1,16 @@
+"""Writing a file so that a reader, or a run after a kill, never sees half of it."""
+
+import uuid
+from pathlib import Path
+
+
+def sibling(path: Path) -> Path:
+    """A name beside `path` that no other process or host will choose."""
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = sibling(path)
+    draft.write_bytes(content)
+    draft.replace(path)

@@ -1,0 +1,60 @@
+"""The run record: what a result was made from, with what, and at what cost."""
+
+import json
+import os
+import platform
+import sys
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+RECORD = "run.json"
+NOTES_VARIABLE = "GROUNDFLOW_NOTES"
+
+
+class Record(msgspec.Struct, kw_only=True):
+    version: int = 1
+    stage: str
+    key: str
+    inputs: dict[str, str]
+    """The sha256 of each input."""
+    settings: dict[str, Any]
+    """Those in the key."""
+    modules: dict[str, str]
+    """A digest of each module that decides the result."""
+    outputs: dict[str, str]
+    """The sha256 of each file beside this one."""
+    models: dict[str, str]
+    """The revision of each model: a Hub commit, or a folder's digest."""
+    seconds: float
+    """Summed over all attempts."""
+    gpus: int
+    gpu_seconds: float
+    attempts: int
+    finished: str
+    packages: dict[str, str]
+    hardware: dict[str, Any]
+    notes: dict[str, Any]
+    """What the job found out as it ran, such as the kernels that it used."""
+
+
+def read_record(entry: Path) -> Record:
+    return msgspec.json.decode((entry / RECORD).read_bytes(), type=Record)
+
+
+def note(name: str, value: Any) -> None:
+    """Put a fact in the running job's record, from any of its processes. Outside a job it does nothing."""
+    if path := os.environ.get(NOTES_VARIABLE):
+        with Path(path).open("a") as notes:
+            notes.write(json.dumps([name, value], default=str) + "\n")
+
+
+def packages() -> dict[str, str]:
+    # The folders' names say it all, and reading each package's metadata would take longer than most jobs do.
+    folders = [folder for entry in sys.path if Path(entry).is_dir() for folder in Path(entry).glob("*.dist-info")]
+    return dict(sorted(folder.stem.partition("-")[::2] for folder in folders)) | {"python": platform.python_version()}
+
+
+def hardware() -> dict[str, Any]:
+    return {"system": platform.system(), "machine": platform.machine(), "cores": os.cpu_count()}
