@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from groundflow.seg2click.predictor import Predictor
 
+__version__ = "0.1.0"
 __all__ = ["Predictor"]
 
 

@@ -1,0 +1,3 @@
+from groundflow.cli.main import main
+
+raise SystemExit(main())
