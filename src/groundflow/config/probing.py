@@ -1,0 +1,62 @@
+"""The prober, and experiments that refine another's clicks."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from groundflow.config.base import ModelSettings, Section, Unkeyed
+
+Probe = Literal["read-back", "yes-no"]
+ViewSide = Annotated[int, Field(ge=32, le=4096)]
+
+
+class ProberSettings(ModelSettings):
+    """A frozen model that gives a second opinion on clicks and labels."""
+
+    model: Annotated[str, Unkeyed]
+    """A Hub name or a folder, of any supported family."""
+    probe: Probe = "read-back"
+    """What verdicts, label scores and re-ranking rest on. The audit measures both probes."""
+    view: tuple[ViewSide, ViewSide] = (336, 168)
+    """Width and height, in pixels of the screenshot, of the marked crop around a click.
+    A small model ignores the mark, and needs a view that holds little more than one element."""
+    pack_tokens: Annotated[PositiveInt, Unkeyed] = 8192
+    """Tokens in one forward pass. Lower it to save memory."""
+
+    audit_on: Annotated[str | None, Unkeyed] = None
+    """The benchmark that the prober is audited on. By default each benchmark has its own audit."""
+    audit_examples: int = Field(600, ge=8)
+    """At most this many annotated examples are audited. A quarter of them only fit the threshold."""
+    clicks: PositiveInt | None = None
+    """Probe a sample of this many clicks of each experiment and benchmark. By default all."""
+    seed: int = Field(0, ge=0)
+    """Of those two samples."""
+    screen_labels: Annotated[list[str], Unkeyed] = []
+    """Sources whose labels are ranked by doubt. Those of an experiment with `min_label_score` always are."""
+
+    def keyed_scores(self) -> dict[str, Any]:
+        """The settings that decide the score of one click, for the jobs that draw no sample."""
+        return {name: value for name, value in self.keyed().items() if name not in ("audit_examples", "clicks", "seed")}
+
+
+class RefinedExperiment(Section):
+    """Improves the clicks of another experiment."""
+
+    refine: Annotated[str, Unkeyed]
+    """The experiment whose model clicks."""
+    zoom: bool = False
+    """Predict again on a full-resolution crop around the first answer."""
+    zoom_size: int = Field(1024, ge=64)
+    """The side of that crop, in pixels of the screenshot."""
+    rerank: bool = False
+    """Let the prober choose among the mask's top regions. With `zoom`, it does so at both looks."""
+    regions: int = Field(3, ge=2)
+    """The most regions that the prober chooses among."""
+    abstain_below: float | None = Field(None, gt=0, le=1)
+    """Give no click where the confidence is lower than this."""
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not (self.zoom or self.rerank or self.abstain_below):
+            raise ValueError("a refinement needs `zoom: true`, `rerank: true` or `abstain_below`")
+        return self
