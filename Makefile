@@ -1,0 +1,47 @@
+# Set-up only: each target installs what it needs into .venv, at the versions in envs/pins.txt.
+PYTHON ?= python3
+CORES ?= $(shell getconf _NPROCESSORS_ONLN)
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+INSTALL = "$(BIN)/python" -m pip install --constraint envs/pins.txt --editable
+PYTEST = OMP_NUM_THREADS=1 "$(BIN)/python" -m pytest --numprocesses $(CORES) --maxprocesses 4 --dist loadfile
+
+.PHONY: demo test test-full lint bench pins
+
+demo: .venv/.has-groundflow
+	"$(BIN)/snakemake" --cores $(CORES) all
+	@echo "Open results/report.html"
+
+test: .venv/.has-dev
+	$(PYTEST) -m "not slow"
+
+# What `make test` leaves out. These need Slurm, Chromium and conda, which .ci/run installs.
+test-full: .venv/.has-dev .venv/.has-deepspeed
+	$(PYTEST) -m slow --durations 10
+
+lint: .venv/.has-dev
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/snakefmt" --check Snakefile rules workflow
+	"$(BIN)/snakemake" --lint
+	"$(BIN)/lint-imports"
+	"$(BIN)/mypy"
+
+bench: .venv/.has-groundflow
+	"$(BIN)/python" -m benchmarks
+
+pins: .venv/.has-dev .venv/.has-deepspeed
+	"$(BIN)/python" envs/pin.py
+
+.venv/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.has-groundflow: pyproject.toml envs/pins.txt | .venv/pyvenv.cfg
+	$(INSTALL) .
+	touch $@
+
+.venv/.has-dev .venv/.has-deepspeed: .venv/.has-%: .venv/.has-groundflow
+	$(INSTALL) ".[$*]"
+	touch $@

@@ -1,0 +1,66 @@
+"""Writes pins.txt, cpu.yaml and cuda.yaml from the versions in the running Python.
+
+To move the pins: upgrade packages in .venv, run `make test test-full`, then `make pins`.
+"""
+
+import tomllib
+from collections.abc import Collection, Iterable
+from importlib.metadata import requires, version
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+ENVS = Path(__file__).parent
+HEADER = "# Written by `make pins`.\n"
+PYTHON = "python=3.11.17"
+# conda-forge's CPU builds are a twentieth of the size of PyPI's, which bring CUDA.
+CPU_TORCH = ["pytorch-cpu=2.13.0", "torchvision=0.28.0"]
+SCHEDULER = {"snakemake", "snakemake-executor-plugin-slurm"}
+
+
+def pins(roots: Iterable[str], without: Collection[str] = ()) -> list[str]:
+    """`name==version` of the roots and of all that they need, not looking inside the packages of `without`."""
+    seen: set[tuple[str, str]] = set()
+
+    def visit(texts: Iterable[str], extra: str) -> None:
+        for requirement in map(Requirement, texts):
+            name = canonicalize_name(requirement.name)
+            if name in without or (requirement.marker and not requirement.marker.evaluate({"extra": extra})):
+                continue
+            for wanted in {"", *requirement.extras}:
+                if (name, wanted) not in seen:
+                    seen.add((name, wanted))
+                    visit(requires(name) or [], wanted)
+
+    visit(roots, "")
+    return [f"{name}=={version(name)}" for name in sorted({name for name, _ in seen})]
+
+
+def conda_environment(purpose: str, conda: list[str], pip: list[str]) -> str:
+    return (
+        f"# {purpose} groundflow itself comes from the installation that runs Snakemake.\n"
+        "channels:\n  - conda-forge\ndependencies:\n"
+        + "".join(f"  - {package}\n" for package in [PYTHON, *conda, "pip", "pip:"])
+        + "".join(f"      - {package}\n" for package in pip)
+    )
+
+
+def main() -> None:
+    project = tomllib.loads((ENVS.parent / "pyproject.toml").read_text())["project"]
+    base, extras = project["dependencies"], project["optional-dependencies"]
+    files = {
+        "pins.txt": "\n".join(pins(base + extras["dev"] + extras["deepspeed"])) + "\n",
+        "cpu.yaml": conda_environment(
+            "For jobs without a GPU.", CPU_TORCH, pins(base, SCHEDULER | {"torch", "torchvision", "setuptools"})
+        ),
+        "cuda.yaml": conda_environment(
+            "For jobs with GPUs (CUDA 13).", [], pins(base + extras["deepspeed"], SCHEDULER)
+        ),
+    }
+    for name, text in files.items():
+        (ENVS / name).write_text(HEADER + text)
+
+
+if __name__ == "__main__":
+    main()
