@@ -1,0 +1,97 @@
+"""What the probing stages write."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from groundflow.config.probing import Probe
+from groundflow.data.samples import Box
+
+Finding = Literal["likely label error", "accepted miss", "rejected hit"]
+
+
+class Separation(msgspec.Struct, frozen=True):
+    """How well a probe tells right clicks from wrong ones."""
+
+    auroc: float
+    auroc_interval: tuple[float, float]
+
+
+class Audit(msgspec.Struct, frozen=True, kw_only=True):
+    """`audit.json`. The figures are None where there are too few annotated examples."""
+
+    version: Literal[1] = 1
+    probe: Probe
+    trusted: bool
+    reason: str | None = None
+    """Why it is not trusted."""
+    auroc: float | None = None
+    auroc_interval: tuple[float, float] | None = None
+    threshold: float | None = None
+    accuracy: float | None = None
+    """Of the threshold, on the examples that did not fit it."""
+    right: int = 0
+    wrong: int = 0
+    fit_examples: int = 0
+    probes: dict[Probe, Separation] = {}
+    answer_share: float | None = None
+    """The mean share of probability that yes and no hold."""
+
+
+class Verdict(msgspec.Struct, frozen=True):
+    """A line of `verdicts.jsonl`."""
+
+    id: str
+    score: float
+    accepted: bool
+    hit: bool | None
+    """None where the example has no target."""
+    label_score: float | None
+    """The score of the labelled target, for an accepted miss."""
+    finding: Finding | None
+
+
+class VerdictSummary(msgspec.Struct, frozen=True):
+    probed: int
+    accepted: int
+    acceptance_rate: float | None
+    annotated: int
+    agreement: float | None
+    accepted_misses: int
+    rejected_hits: int
+    unannotated: int
+    estimated_hit_at_1: float | None
+    """Over the examples without a target, where no click is a miss."""
+
+
+class ProbeMetrics(Audit, frozen=True, kw_only=True):
+    """`metrics.json`. There are no verdicts where the prober is not trusted."""
+
+    verdicts: VerdictSummary | None
+
+
+class LabelScore(msgspec.Struct, frozen=True):
+    """A line of `labels.jsonl`. A low score is a doubted label."""
+
+    record: int
+    turn: int
+    score: float
+
+
+class DoubtedLabel(LabelScore, frozen=True):
+    image: str
+    instruction: str
+    box: Box
+
+
+class Doubts(msgspec.Struct, frozen=True, kw_only=True):
+    """`doubted.json`."""
+
+    version: Literal[1] = 1
+    labels: int
+    most_doubted: list[DoubtedLabel]
+
+
+def read_audit(path: Path) -> Audit:
+    return msgspec.json.decode(path.read_bytes(), type=Audit)
