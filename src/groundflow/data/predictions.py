@@ -1,0 +1,40 @@
+"""A line of `predictions.jsonl`."""
+
+from base64 import b64decode, b64encode
+from io import BytesIO
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from groundflow.data.clicks import Click
+
+MASK_SIDE = 256
+
+
+class Prediction(msgspec.Struct, frozen=True, omit_defaults=True):
+    id: str
+    x: float | None
+    """In pixels of the original screenshot. None is no click."""
+    y: float | None
+    confidence: float | None = None
+    method: str | None = None
+    mask: str | None = None
+    """A base64 greyscale PNG over the whole screenshot, at most 256 pixels a side."""
+
+    @classmethod
+    def from_click(cls, id: str, click: Click) -> "Prediction":
+        x, y = (None, None) if click.x is None or click.y is None else (float(click.x), float(click.y))
+        mask = None if click.mask is None else _encode_mask(click.mask)
+        return cls(id, x, y, float(click.confidence), click.method, mask)
+
+    def mask_image(self) -> Image.Image | None:
+        return None if self.mask is None else Image.open(BytesIO(b64decode(self.mask)), formats=["PNG"])
+
+
+def _encode_mask(probabilities: NDArray[np.float32]) -> str:
+    image = Image.fromarray((probabilities * 255 + 0.5).astype(np.uint8))
+    image.thumbnail((MASK_SIDE, MASK_SIDE), Image.Resampling.BOX)
+    image.save(buffer := BytesIO(), "PNG")
+    return b64encode(buffer.getvalue()).decode()
