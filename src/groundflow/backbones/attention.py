@@ -1,0 +1,112 @@
+"""Attention over packed sequences, offered to transformers through its registry of implementations."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention.varlen import varlen_attn
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
+
+from groundflow.backbones.forest import Forest
+
+FOREST = "groundflow_forest"
+# A vision tower hands over its sequences' boundaries only to an implementation with "flash" in its name.
+FRAMES = "groundflow_flash_frames"
+# cuDNN plans anew for each length, which costs more than it saves where text makes every length new.
+UNPLANNED = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+
+@dataclass(frozen=True)
+class FrameLengths:
+    """Patches in each frame, kept on the host so that no block waits for the device to learn them."""
+
+    lengths: list[int]
+
+
+def _has_varlen(value: Tensor) -> bool:
+    return value.is_cuda and value.dtype == torch.bfloat16
+
+
+def _varlen(qkv: list[Tensor], boundaries: Tensor, longest: int, scale: float, causal: bool) -> Tensor:
+    query, key, value = (part[0].transpose(0, 1) for part in qkv)
+    window = (-1, 0) if causal else (-1, -1)
+    attended: Any = varlen_attn(
+        query, key, value, boundaries, boundaries, longest, longest, scale=scale, window_size=window
+    )
+    return attended[None]
+
+
+def _one_by_one(qkv: list[Tensor], lengths: list[int], scale: float) -> Tensor:
+    """Neighbours of equal length share a call."""
+    groups = [(length, len(list(same))) for length, same in groupby(lengths)]
+    sizes = [length * count for length, count in groups]
+    outputs = []
+    for (length, count), *parts in zip(groups, *(part[0].split(sizes, dim=1) for part in qkv), strict=True):
+        query, key, value = (part.unflatten(1, (count, length)).transpose(0, 1) for part in parts)
+        outputs.append(scaled_dot_product_attention(query, key, value, scale=scale).transpose(1, 2).flatten(0, 1))
+    return (outputs[0] if len(outputs) == 1 else torch.cat(outputs))[None]
+
+
+@torch.compiler.disable
+def frame_attention(
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    *,
+    scaling: float,
+    cu_seq_lens_q: Tensor,
+    max_length_q: int,
+    frames: FrameLengths | None = None,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    """Each frame, or each window of one, attends to itself."""
+    qkv = [query, key, value]
+    if frames and len(frames.lengths) == len(cu_seq_lens_q) - 1:
+        return _one_by_one(qkv, frames.lengths, scaling), None
+    if _has_varlen(value):
+        return _varlen(qkv, cu_seq_lens_q, max_length_q, scaling, causal=False), None
+    return _one_by_one(qkv, cu_seq_lens_q.diff().tolist(), scaling), None
+
+
+@torch.compiler.disable
+def forest_attention(
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    *,
+    scaling: float,
+    forest: Forest | None = None,
+    **options: Any,
+) -> tuple[Tensor, None]:
+    """Causal attention within each prompt. Without a forest it is plain SDPA, so `generate` still works."""
+    if forest is None:
+        return sdpa_attention_forward(module, query, key, value, attention_mask, scaling=scaling, **options)
+    groups = module.num_key_value_groups
+    qkv = [query.to(value.dtype), *(part.to(value.dtype).repeat_interleave(groups, dim=1) for part in (key, value))]
+    if _has_varlen(value) and not forest.forks:
+        return _varlen(qkv, forest.boundaries, max(forest.lengths), scaling, causal=True), None
+    outputs = []
+    trees = zip(forest.prompts, *(part.split(forest.lengths, dim=2) for part in qkv), strict=True)
+    with sdpa_kernel(UNPLANNED):
+        for number, (prompt, q, k, v) in enumerate(trees):
+            trunk = len(prompt.trunk)
+            head = (part[:, :, :trunk] for part in (q, k, v))
+            outputs.append(scaled_dot_product_attention(*head, is_causal=True, scale=scaling))  # type: ignore[misc]
+            if prompt.branches:
+                mask = forest.branch_masks[number]
+                outputs.append(scaled_dot_product_attention(q[:, :, trunk:], k, v, attn_mask=mask, scale=scaling))
+    return torch.cat([output.transpose(1, 2) for output in outputs], dim=1), None
+
+
+AttentionInterface.register(FRAMES, frame_attention)
+AttentionInterface.register(FOREST, forest_attention)
+AttentionMaskInterface.register(FOREST, sdpa_mask)

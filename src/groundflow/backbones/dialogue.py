@@ -1,0 +1,79 @@
+"""The one builder of Seg2Click prompts, for training and for prediction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from groundflow.backbones.grid import Grid
+from groundflow.backbones.pointers import pointer_ids
+from groundflow.backbones.processor import Processor
+from groundflow.backbones.prompt import Pieces, Prompt
+from groundflow.data.samples import Sample, Turn
+
+SYSTEM_PROMPT = "You operate a screen. Point at what the user asks for."
+CLICK = Turn("assistant", ["pyautogui.click(", ")"])
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    prompt: Prompt
+    grid: Grid
+    queries: list[int]
+    """Where each target's query is read, among the prompt's states."""
+
+
+class DialogueBuilder:
+    def __init__(self, processor: Processor, system_prompt: str, *, before_pointer: bool) -> None:
+        """`before_pointer` reads each query at the last ordinary token, for a model that never learnt the pointers."""
+        self.processor = processor
+        self.system_prompt = system_prompt
+        self.before_pointer = before_pointer
+        self.ids = pointer_ids(processor)
+
+    def instructions(self, grid: Grid, instructions: Sequence[str]) -> Dialogue:
+        branches = [[text, self.processor.end_of_turn, "\n", *self._answer(CLICK)] for text in instructions]
+        return self._forked(self.system_prompt, grid, branches)
+
+    def sample(self, sample: Sample, *, independent: bool) -> Dialogue:
+        """Its queries are in the order of `sample.boxes`."""
+        grid = self.processor.grid(sample.width, sample.height)
+        system = self.system_prompt if sample.system is None else sample.system
+        if independent:
+            return self._forked(system, grid, self._exchanges(sample.turns))
+        pieces: list[str | int] = []
+        for number, turn in enumerate(sample.turns):
+            if turn.role == "user":
+                header = self.processor.user_header() if number else []
+                pieces += [*header, *turn.parts, self.processor.end_of_turn, "\n"]
+            else:
+                closing = self.ids.diff_marker if turn.end_turn else self.processor.end_of_turn
+                pieces += [*self._answer(turn), closing, "\n"]
+        prompt = self.processor.opening(system, grid).extend(self.processor.encode(pieces))
+        # A pointer without a box stays in the text, and is not trained on.
+        targeted = [turn.box is not None for turn in sample.turns for _ in turn.parts[1:]]
+        return Dialogue(prompt, grid, [at for at, keep in zip(self._queries(prompt), targeted, strict=True) if keep])
+
+    def _exchanges(self, turns: Sequence[Turn]) -> list[Pieces]:
+        exchanges: list[Pieces] = []
+        instruction = ""
+        for turn in turns:
+            if turn.role == "user":
+                # As in evaluation, without the space that `<image>` leaves behind.
+                instruction = "".join(turn.parts).lstrip()
+            elif turn.box and len(turn.parts) > 1:
+                exchanges.append([instruction, self.processor.end_of_turn, "\n", *self._answer(turn)])
+        return exchanges
+
+    def _answer(self, turn: Turn) -> Pieces:
+        pieces = [*self.processor.assistant_header(), self.ids.recipient, f"{turn.recipient}\n", turn.parts[0]]
+        for text in turn.parts[1:]:
+            pieces += [self.ids.pointer_start, self.ids.pointer_pad, self.ids.pointer_end, text]
+        return pieces
+
+    def _forked(self, system: str, grid: Grid, branches: Sequence[Pieces]) -> Dialogue:
+        opening, encoded = self.processor.opening(system, grid), [self.processor.encode(each) for each in branches]
+        prompt = opening.extend(encoded[0]) if len(encoded) == 1 else opening.fork(encoded)
+        return Dialogue(prompt, grid, self._queries(prompt))
+
+    def _queries(self, prompt: Prompt) -> list[int]:
+        back = 2 if self.before_pointer else 0
+        return [at - back for at, token in enumerate(prompt.ids) if token == self.ids.pointer_pad]

@@ -1,0 +1,23 @@
+"""Qwen2.5-VL, whose vision tower mostly attends within windows."""
+
+from torch import Tensor
+from transformers.vision_utils import get_vision_window_index
+
+from groundflow.backbones.qwen import MERGE, QwenBackbone, QwenProcessor
+
+
+class Qwen25VLProcessor(QwenProcessor):
+    patch = 14
+    coordinates = "resized-pixels"
+
+
+class Qwen25VL(QwenBackbone):
+    processor_class = Qwen25VLProcessor
+
+    def tower_indices(self, shapes: Tensor) -> dict[str, Tensor | int]:
+        order, boundaries = get_vision_window_index(shapes, MERGE, self.tower.window_size, self.tower.patch_size)
+        return super().tower_indices(shapes) | {
+            "window_index": order,
+            "cu_window_seqlens": boundaries,
+            "max_window_seqlen": int(boundaries.diff().max()),
+        }

@@ -1,0 +1,42 @@
+"""Qwen3.5: Qwen3-VL's tower without DeepStack, under a language model that is mostly linear attention."""
+
+from typing import Any
+
+from transformers.utils import is_causal_conv1d_available, is_flash_linear_attention_available
+
+from groundflow.backbones.delta_net import ForestDeltaNet
+from groundflow.backbones.processor import Processor
+from groundflow.backbones.prompt import Pieces
+from groundflow.backbones.qwen import QwenProcessor
+from groundflow.backbones.qwen3_vl import Qwen3VL
+
+
+class Qwen35Processor(QwenProcessor):
+    patch = 16
+
+    def ask(self, text: str) -> Pieces:
+        # An empty thought is how its chat template asks for an answer at once.
+        return [*super().ask(text), self.token("<think>"), "\n\n", self.token("</think>"), "\n\n"]
+
+
+class Qwen35(Qwen3VL):
+    processor_class = Qwen35Processor
+
+    def __init__(self, model: Any, processor: Processor) -> None:
+        super().__init__(model, processor)
+        on_gpu = model.device.type == "cuda"
+        self.installed = {
+            "flash-linear-attention": on_gpu and is_flash_linear_attention_available(),
+            "causal-conv1d": on_gpu and is_causal_conv1d_available(),
+        }
+        for layer in self.text_model.layers:
+            if hasattr(layer, "linear_attn"):
+                layer.linear_attn.__class__ = ForestDeltaNet
+                layer.linear_attn.fused_rule, layer.linear_attn.fused_convolution = self.installed.values()
+
+    def kernels(self) -> dict[str, str]:
+        used = [package if present else "torch" for package, present in self.installed.items()]
+        return super().kernels() | dict(zip(["linear attention", "convolution"], used, strict=True))
+
+    def missing_kernels(self) -> list[str]:
+        return [package for package, present in self.installed.items() if not present]

@@ -1,0 +1,32 @@
+"""Qwen3-VL, with learned patch positions and DeepStack levels."""
+
+from typing import ClassVar
+
+from torch import Tensor
+from transformers.vision_utils import get_vision_interpolation_indices_and_weights
+
+from groundflow.backbones.processor import Processor
+from groundflow.backbones.qwen import MERGE, QwenBackbone, QwenProcessor
+
+
+class Qwen3VLProcessor(QwenProcessor):
+    patch = 16
+
+    @property
+    def deepstack_levels(self) -> int:
+        return len(self.config.vision_config.deepstack_visual_indexes)
+
+
+class Qwen3VL(QwenBackbone):
+    processor_class: ClassVar[type[Processor]] = Qwen3VLProcessor
+
+    def tower_indices(self, shapes: Tensor) -> dict[str, Tensor | int]:
+        tower = self.tower
+        indices, weights = get_vision_interpolation_indices_and_weights(
+            shapes,
+            tower.num_grid_per_side,
+            tower.interpolation_mode,
+            tower.interpolation_align_corners,
+            MERGE,
+        )
+        return super().tower_indices(shapes) | {"interp_indices": indices, "interp_weights": weights}
