@@ -1,0 +1,97 @@
+"""From YAML files to the typed config, with every fault in one message."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+import yaml
+from pydantic import ValidationError
+
+from groundflow.config.base import Section
+from groundflow.config.data import merge_sources
+from groundflow.config.root import Config, kind_of, suggest
+from groundflow.errors import UserError
+
+
+class _Loader(yaml.SafeLoader):
+    """Keys stay text, so that `no` or `2024` can be a name, and a repeated one is an error."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"`{key.value}` is given twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+                key.tag = self.DEFAULT_SCALAR_TAG
+        return super().construct_mapping(node, deep)
+
+
+def load_config(*paths: Path, overrides: Mapping[str, Any] | None = None) -> Config:
+    """Later files, and then `overrides`, add to earlier ones. Paths start at the current directory."""
+    settings: dict[str, Any] = {}
+    for layer in [*map(_read, paths), overrides or {}]:
+        settings = _merged(settings, layer)
+    # A section whose lines are all commented out reads as null.
+    settings = {key: value for key, value in settings.items() if value is not None or key not in Config.model_fields}
+    if isinstance(data_config := settings.get("data_config"), str) and _is_table(
+        sources := settings.get("sources", {})
+    ):
+        settings["sources"] = merge_sources(sources, Path(data_config).expanduser())
+    try:
+        return Config.model_validate(settings)
+    except ValidationError as error:
+        faults = "".join(f"\n  {fault}" for fault in dict.fromkeys(_explain(each, settings) for each in error.errors()))
+        raise UserError(f"The config {', '.join(map(str, paths))} needs mending:{faults}") from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            settings = yaml.load(file, _Loader) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise UserError(f"Cannot read the config {path}: {error}") from None
+    if not isinstance(settings, dict):
+        raise UserError(f"The config {path} must hold sections such as `sources:` and `experiments:`.")
+    return settings
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        return {**old, **{key: _merged(old.get(key), value) for key, value in new.items()}}
+    return new
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, dict) and all(isinstance(row, dict | None) for row in value.values())
+
+
+def _explain(fault: Mapping[str, Any], settings: dict[str, Any]) -> str:
+    where = ".".join(str(part) for part in fault["loc"] if part != "[key]" and "[" not in str(part))
+    if fault["type"] == "extra_forbidden":
+        *parents, key = fault["loc"]
+        return f"{where}: unknown key. {suggest(key, _section_at(parents, settings).model_fields)}"
+    if fault["type"] in ("model_type", "dict_type"):
+        return f"{where}: expected `key: value` settings, not {fault['input']!r}"
+    message = fault["msg"].removeprefix("Value error, ")
+    return f"{where}: {message}" if where else message
+
+
+def _section_at(location: list[Any], settings: Any) -> type[Section]:
+    section: type[Section] = Config
+    parts = iter(location)
+    for part in parts:
+        annotation, settings = section.model_fields[part].annotation, settings[part]
+        if get_origin(annotation) is dict:
+            settings = settings[next(parts)]
+        section, *others = _sections_in(annotation)
+        if others:
+            section = kind_of(settings)
+    return section
+
+
+def _sections_in(annotation: Any) -> Iterator[type[Section]]:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        yield annotation
+    for inner in get_args(annotation):
+        yield from _sections_in(inner)

@@ -1,0 +1,64 @@
+"""What jobs ask of a machine or a Slurm cluster. None of it is in any job's key."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
+
+from groundflow.config.base import Section
+
+# YAML reads a numbered account or partition as a number.
+SlurmName = Annotated[str, BeforeValidator(str)]
+
+
+class CpuResources(Section):
+    """For jobs that need no GPU: conversion, verification, validation and the report."""
+
+    partition: SlurmName | None = None
+    """By default the cluster's default partition."""
+    cores: PositiveInt = 4
+    """For a job that can use more than one. Without Slurm, `snakemake -c` decides instead."""
+    mem_mb: PositiveInt = 4000
+    """Memory of one job, in MB."""
+    minutes: PositiveInt = 240
+    """The time limit of one submission."""
+
+
+class GpuResources(CpuResources):
+    """For jobs that run a model on one GPU: extraction, prediction and probing."""
+
+    mem_mb: PositiveInt = 8000
+    """Memory of one job on each of its nodes, in MB."""
+    gpus: int = Field(1, ge=0, le=1)
+    """0 runs these jobs on CPUs."""
+    gpu_type: Annotated[SlurmName, Field(pattern=r"^[\w.]+$")] | None = None
+    """As in `--gres=gpu:TYPE:1`. By default any."""
+
+
+class TrainResources(GpuResources):
+    """For training. A setting that is left out is taken from `gpu`."""
+
+    gpus: NonNegativeInt = 1
+    """GPUs on each node, with one process for each. 0 trains in one process a node, on CPUs."""
+    nodes: PositiveInt = 1
+    """Nodes of one training job. Without Slurm it is always one."""
+
+
+class Resources(Section):
+    """What jobs ask of Slurm. Changing it reruns nothing."""
+
+    account: SlurmName | None = None
+    """The Slurm account to charge. By default your default account."""
+    sbatch: str = ""
+    """Further options for every submission, such as `--mail-type=FAIL`."""
+    resubmissions: NonNegativeInt = 50
+    """How often a job that can resume is submitted again after a time limit or a lost node."""
+    cpu: CpuResources = CpuResources()
+    """Jobs that need no GPU."""
+    gpu: GpuResources = GpuResources()
+    """Jobs on one GPU."""
+    train: TrainResources = TrainResources()
+    """Training jobs."""
+
+    @property
+    def training(self) -> TrainResources:
+        return TrainResources(**self.gpu.model_dump() | self.train.model_dump(exclude_unset=True))

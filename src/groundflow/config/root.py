@@ -1,0 +1,127 @@
+"""The whole config, and the checks that span its sections."""
+
+import re
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from groundflow.config.base import Section
+from groundflow.config.data import BenchmarkSettings, ScreensSettings, SourceSettings
+from groundflow.config.generation import GeneratorExperiment
+from groundflow.config.probing import ProberSettings, RefinedExperiment
+from groundflow.config.resources import Resources
+from groundflow.config.training import CheckpointExperiment, TrainedExperiment
+
+
+class ImportedExperiment(Section):
+    """Scores clicks that were made elsewhere."""
+
+    predictions: dict[str, Path] = Field(min_length=1)
+    """For each benchmark, a file with lines of `{"id", "x", "y"}`, in pixels."""
+
+
+# An experiment's kind is told by which of these keys it has.
+KINDS: dict[str, type[Section]] = {
+    "backbone": TrainedExperiment,
+    "checkpoint": CheckpointExperiment,
+    "generator": GeneratorExperiment,
+    "refine": RefinedExperiment,
+    "predictions": ImportedExperiment,
+}
+ModelExperiment = TrainedExperiment | CheckpointExperiment | GeneratorExperiment
+Experiment = ModelExperiment | RefinedExperiment | ImportedExperiment
+
+
+def suggest(word: str, choices: Collection[str]) -> str:
+    if nearest := get_close_matches(word, choices, n=1):
+        return f"Did you mean `{nearest[0]}`?"
+    return f"Choose from: {', '.join(choices)}." if choices else "The config has none."
+
+
+def kind_of(settings: Any) -> type[Section]:
+    keys = list(settings) if isinstance(settings, dict) else []
+    if len(found := [kind for kind in KINDS if kind in keys]) == 1:
+        return KINDS[found[0]]
+    near = [match for key in keys for match in get_close_matches(key, KINDS, n=1, cutoff=0.75)]
+    hint = f" Did you mean `{near[0]}`?" if near and not found else ""
+    raise ValueError(f"an experiment has exactly one of the keys {', '.join(KINDS)}.{hint}")
+
+
+def _experiment(settings: Any) -> Section:
+    return kind_of(settings).model_validate(settings)
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"\w([\w.+ -]{0,98}\w)?", name):
+        raise ValueError("a name becomes a folder, so it holds up to 100 letters, digits and inner `. + -` or spaces")
+    return name
+
+
+Name = Annotated[str, BeforeValidator(_name)]
+
+
+class Config(Section):
+    """Every section is optional. Relative paths start at the working directory."""
+
+    screens: dict[Name, ScreensSettings] = {}
+    """Sets of generated screens, which sources and benchmarks can point at."""
+    sources: dict[Name, SourceSettings] = {}
+    """Training data, by name."""
+    data_config: Path | None = None
+    """GUI-Actor's or Seg2Click's `data_config.yaml`, whose sources are added. Its paths start at that file."""
+    benchmarks: dict[Name, BenchmarkSettings] = {}
+    """What every experiment is evaluated on, by name."""
+    experiments: dict[Name, Annotated[Experiment, BeforeValidator(_experiment)]] = {}
+    """By name. Each has one of the keys `backbone`, `checkpoint`, `generator`, `refine` and `predictions`."""
+    prober: ProberSettings | None = None
+    """Without it, nothing is probed."""
+    resources: Resources = Resources()
+    """What jobs ask of Slurm."""
+
+    def sources_of(self, experiment: TrainedExperiment) -> list[str]:
+        """By name, so that the order of the config's lines changes no model."""
+        return sorted(set(experiment.sources or self.sources))
+
+    def benchmarks_of(self, experiment: Experiment) -> list[str]:
+        return list(experiment.predictions if isinstance(experiment, ImportedExperiment) else self.benchmarks)
+
+    @model_validator(mode="after")
+    def _references_hold(self) -> Self:
+        for name, experiment in self.experiments.items():
+            where = f"experiments.{name}"
+            if isinstance(experiment, TrainedExperiment):
+                self._check_training(where, experiment)
+            elif isinstance(experiment, RefinedExperiment):
+                self._check_refinement(where, experiment)
+            elif isinstance(experiment, ImportedExperiment):
+                _require(f"{where}.predictions", experiment.predictions, "benchmark", self.benchmarks)
+        if self.prober:
+            _require("prober.audit_on", filter(None, [self.prober.audit_on]), "benchmark", self.benchmarks)
+            _require("prober.screen_labels", self.prober.screen_labels, "source", self.sources)
+        return self
+
+    def _check_training(self, where: str, experiment: TrainedExperiment) -> None:
+        if not self.sources:
+            raise ValueError(f"{where} has nothing to train on. Add `sources` or `data_config`.")
+        _require(f"{where}.sources", experiment.sources or [], "source", self.sources)
+        if experiment.min_label_score is not None and not self.prober:
+            raise ValueError(f"{where}.min_label_score needs a `prober` section.")
+
+    def _check_refinement(self, where: str, experiment: RefinedExperiment) -> None:
+        _require(f"{where}.refine", [experiment.refine], "experiment", self.experiments)
+        refined = self.experiments[experiment.refine]
+        if not isinstance(refined, ModelExperiment):
+            raise ValueError(f"{where}.refine must name an experiment with a `backbone`, `checkpoint` or `generator`.")
+        if experiment.rerank and not self.prober:
+            raise ValueError(f"{where}.rerank needs a `prober` section.")
+        if experiment.rerank and isinstance(refined, GeneratorExperiment):
+            raise ValueError(f"{where}.rerank chooses among a mask's regions, and a generator has no mask.")
+
+
+def _require(where: str, names: Iterable[str], kind: str, known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise ValueError(f"{where}: there is no {kind} named `{name}`. {suggest(name, known)}")
