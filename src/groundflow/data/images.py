@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from groundflow.cache.digests import read_unchanged
 from groundflow.errors import UserError
 
 MAX_PIXELS = 80_000_000
@@ -15,12 +16,14 @@ MAX_ASPECT_RATIO = 200
 FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")
 
 
-def open_image(path: str | Path) -> Image.Image:
-    """The screenshot in RGB, as a person sees it."""
+def open_image(path: str | Path, sha256: str | None = None) -> Image.Image:
+    """The screenshot in RGB, as a person sees it. Given its digest, a file that has changed since is refused."""
     try:
-        return decode_image(Path(path).read_bytes())
+        data = read_unchanged(Path(path), sha256) if sha256 else Path(path).read_bytes()
     except OSError as error:
         raise UserError(f"Cannot read the image {path}: {error.strerror}.") from None
+    try:
+        return decode_image(data)
     except UserError as error:
         raise UserError(f"Cannot read the image {path}: {error}.") from None
 

@@ -1,0 +1,1 @@
+"""Generated application screens, with the place of every control known."""
