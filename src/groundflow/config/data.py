@@ -54,8 +54,9 @@ class ScreensSettings(Section):
     """Screens to draw."""
     seed: NonNegativeInt
     """Sets with different seeds share no screen."""
-    style: Literal["app"] = "app"
-    """`app` is 512 × 512 pixels, with targets of about one SmolVLM token."""
+    style: Literal["app", "desktop"] = "app"
+    """`app` is 512 × 512 pixels, with targets of about one SmolVLM token.
+    `desktop` is 2560 × 1440, with 24 small targets."""
     swapped_labels: float = Field(0.0, ge=0, le=1)
     """Share of targets that get another element's instruction. `swapped.jsonl` lists them."""
 

@@ -10,10 +10,10 @@ from groundflow.config.data import ScreensSettings
 from groundflow.data.jsonl import write_json, write_jsonl
 from groundflow.data.layouts import conversation
 from groundflow.data.samples import Box
-from groundflow.data.screens import app
+from groundflow.data.screens import app, desktop
 from groundflow.data.screens.canvas import Screen
 
-STYLES: dict[str, Callable[[Random], Screen]] = {"app": app.draw}
+STYLES: dict[str, Callable[[Random], Screen]] = {"app": app.draw, "desktop": desktop.draw}
 
 
 def generate_screens(settings: ScreensSettings, out: Path) -> None:
