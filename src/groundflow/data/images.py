@@ -1,6 +1,5 @@
 """The one way to open a screenshot."""
 
-import warnings
 from io import BytesIO
 from pathlib import Path
 
@@ -25,24 +24,23 @@ def open_image(path: str | Path, sha256: str | None = None) -> Image.Image:
     try:
         return decode_image(data)
     except UserError as error:
-        raise UserError(f"Cannot read the image {path}: {error}.") from None
+        raise UserError(f"Cannot read {path}: {error}.") from None
 
 
 def decode_image(data: bytes) -> Image.Image:
     """Decodes every pixel. The message of a failure names no file, so that it can be stored."""
     try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            image = Image.open(BytesIO(data), formats=FORMATS)
+        image = Image.open(BytesIO(data), formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         ImageOps.exif_transpose(image, in_place=True)
         return to_rgb(image)
     except Image.DecompressionBombError:
-        raise UserError(f"over the limit of {MAX_PIXELS:,} pixels") from None
+        raise UserError(f"oversized image: over the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
-        raise UserError(f"undecodable: not one of {', '.join(FORMATS)}") from None
+        raise UserError(f"undecodable image: not one of {', '.join(FORMATS)}") from None
     except (OSError, SyntaxError, ValueError, EOFError) as error:
-        raise UserError(f"truncated or undecodable: {error}") from None
+        raise UserError(f"truncated or corrupt image: {error}") from None
 
 
 def to_rgb(image: Image.Image) -> Image.Image:

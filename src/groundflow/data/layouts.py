@@ -14,12 +14,16 @@ def to_conversation(record: Any, boxes: Convention) -> Any:
         return record
     if "conversations" not in record:
         record = next((convert(record, boxes) for key, convert in LAYOUTS.items() if key in record), record)
-    image = record.get("image")
-    if type(image) is str:
-        record["image"] = image.replace("\\", "/")
-    elif type(image) is list:
-        record["image"] = [name.replace("\\", "/") if type(name) is str else name for name in image]
+    if "image" in record:
+        record["image"] = forward_slashes(record["image"])
     return record
+
+
+def forward_slashes(image: Any) -> Any:
+    """Of a path, or of a list of paths."""
+    if type(image) is list:
+        return [forward_slashes(name) for name in image]
+    return image.replace("\\", "/") if type(image) is str else image
 
 
 def conversation(image: Any, targets: Iterable[tuple[Any, Any]], boxes: Convention) -> Record:

@@ -1,0 +1,39 @@
+"""Recognising a screenshot by its pixels, whatever its name and file format."""
+
+import zlib
+
+import msgspec
+from PIL import Image, ImageChops
+
+# JPEG keeps the mean of each 8 x 8 block to within a few grey levels, and one changed letter moves it by tens.
+BLOCK = 8
+BLOCK_TOLERANCE = 12
+THUMBNAIL_TOLERANCE = 3
+
+
+class Fingerprint(msgspec.Struct, frozen=True, gc=False):
+    image: str
+    sha256: str
+    width: int
+    height: int
+    thumbnail: bytes
+    """8 x 8 grey levels. A copy's are close."""
+    checksum: int
+    """Of the block means. A lossless copy's is equal."""
+
+
+def fingerprint(name: str, sha256: str, image: Image.Image) -> Fingerprint:
+    blocks = _block_means(image)
+    thumbnail = blocks.resize((8, 8), Image.Resampling.BOX).tobytes()
+    return Fingerprint(name, sha256, image.width, image.height, thumbnail, zlib.crc32(blocks.tobytes()))
+
+
+def look_alike(one: Image.Image, other: Image.Image) -> bool:
+    """Whether two images of one size differ by no more than lossy compression would explain."""
+    return max(ImageChops.difference(_block_means(one), _block_means(other)).tobytes()) <= BLOCK_TOLERANCE
+
+
+def _block_means(image: Image.Image) -> Image.Image:
+    # A block that the edge cuts short would average too few pixels to cancel the noise.
+    width, height = (side - side % BLOCK or side for side in image.size)
+    return image.reduce(BLOCK, (0, 0, width, height)).convert("L")
