@@ -18,6 +18,7 @@ from tests.plain import noise
 PHRASE_TOKENS = 8
 
 
+@torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
 def run(device):
     on_gpu = torch.device(device).type == "cuda"
     model, processor = random_florence(BASE)

@@ -7,13 +7,19 @@ import transformers as hf
 from tokenizers import pre_tokenizers
 
 INSTRUCTIONS = ["close this window", "the search box", "save", "open the settings of the second tab", "scroll bar"]
+# With the stock spread of weights, the answer would not depend on the question.
 TINY = {
     "text": {"d_model": 32, "layers": 2, "heads": 2, "init_std": 0.5},
     "vision": {"embed_dim": [8, 8, 16, 16], "depths": [1] * 4, "num_heads": [2] * 4, "num_groups": [2] * 4},
     "side": 64,
     "words": 400,
 }
-BASE = {"text": {"d_model": 768, "layers": 6, "heads": 12}, "vision": {}, "side": 768, "words": 50_265}
+BASE = {
+    "text": {"d_model": 768, "layers": 6, "heads": 12, "init_std": 0.04},
+    "vision": {},
+    "side": 768,
+    "words": 50_265,
+}
 """Florence-2-base. transformers' default vision tower is its own."""
 
 

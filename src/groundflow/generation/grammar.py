@@ -99,7 +99,7 @@ def split_form(form: str) -> list[str]:
 
 
 def _continuations(spellings: Iterable[Tokens], then: Collection[int]) -> dict[Tokens, set[int]]:
-    following = defaultdict(set)
+    following: dict[Tokens, set[int]] = defaultdict(set)
     for spelling in spellings:
         following[spelling].update(then)
         for length, token in enumerate(spelling):
