@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -47,29 +47,34 @@ def read_unchanged(path: Path, sha256: str) -> bytes:
     raise UserError(f"{path} changed or vanished after it was verified. Run the workflow again.")
 
 
-def walk(folder: str | Path) -> Iterator[os.DirEntry[str]]:
-    """Every file beneath `folder`, in a fixed order, through links but never round a loop."""
-    pending, seen = [os.fspath(folder)], set()
+def listing_digest(folder: Path, skip: Iterable[Path] = ()) -> str:
+    """Changes when any file beneath `folder` does, and reads none of them. Follows links, but never round a loop."""
+    digest = hashlib.sha256()
+    pending, seen = [folder], {os.path.realpath(path) for path in skip}
     while pending:
         current = pending.pop()
-        if (real := os.path.realpath(current)) in seen:
-            continue
-        seen.add(real)
-        with os.scandir(current) as listing:
-            entries = sorted(listing, key=lambda entry: entry.name)
-        for entry in entries:
-            if entry.is_file():
-                yield entry
-            elif entry.is_dir():
-                pending.append(entry.path)
-
-
-def listing_digest(folder: Path) -> str:
-    """Changes when any file beneath `folder` does, and reads none of them."""
-    digest, start = hashlib.sha256(), len(os.fspath(folder))
-    for entry in walk(folder) if folder.is_dir() else ():
-        digest.update(os.fsencode(f"{entry.path[start:]}{stamp(entry.path)}"))
+        if (real := os.path.realpath(current)) not in seen and os.access(current, os.R_OK) and current.is_dir():
+            seen.add(real)
+            files, folders = _list(current)
+            digest.update(os.fsencode("\0".join([str(current.relative_to(folder)), *files, ""])))
+            pending += [current / name for name in folders]
     return digest.hexdigest()
+
+
+def _list(folder: Path) -> tuple[list[str], list[str]]:
+    files, folders = [], []
+    # Through a descriptor, each stat looks up one name and not a whole path.
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        for entry in os.scandir(descriptor):
+            if entry.is_file():
+                seen = entry.stat()
+                files.append(f"{entry.name}/{seen.st_size}/{seen.st_mtime_ns}/{seen.st_ctime_ns}/{seen.st_ino}")
+            elif entry.is_dir():
+                folders.append(entry.name)
+    finally:
+        os.close(descriptor)
+    return sorted(files), sorted(folders)
 
 
 class Digests:

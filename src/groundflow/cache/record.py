@@ -17,6 +17,8 @@ class Record(msgspec.Struct, kw_only=True):
     version: int = 1
     stage: str
     key: str
+    job: str = ""
+    """The first job that needed this result."""
     inputs: dict[str, str]
     """The sha256 of each input."""
     settings: dict[str, Any]

@@ -1,7 +1,9 @@
 """Results by key. A job builds in `<stage>/<key>.partial`, which one rename turns into an entry that never changes."""
 
 import fcntl
+import json
 import os
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -9,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from groundflow.cache.digests import Digests, sha256_file, walk
+from groundflow.cache.digests import Digests, sha256_file
 from groundflow.cache.files import sibling
 from groundflow.cache.record import RECORD, Record
 
@@ -19,6 +21,9 @@ RESULTS = Path("results")
 LOGS = Path("logs")
 MEMO = STORE / "memo"
 """What is remembered only to save time."""
+BLOBS = "blobs.json"
+FEATURES = STORE / "features"
+"""Holds the files that `blobs.json` lists."""
 DIGESTS = Digests(MEMO / "digests")
 
 
@@ -28,6 +33,16 @@ def entry_path(stage: str, key: str) -> Path:
 
 def partial_path(entry: Path) -> Path:
     return entry.with_suffix(".partial")
+
+
+def blobs_of(entry: Path) -> dict[Path, str]:
+    """The sha256 of each file that an entry shares with others, and so keeps outside its folder."""
+    listed = json.loads((entry / BLOBS).read_bytes()) if (entry / BLOBS).exists() else {}
+    return {STORE / path: digest for path, digest in listed.items()}
+
+
+def is_whole(entry: Path) -> bool:
+    return (entry / RECORD).exists() and all(blob.exists() for blob in blobs_of(entry))
 
 
 def linked_entry(link: Path) -> Path | None:
@@ -55,9 +70,18 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
         yield
 
 
+def files_of(entry: Path) -> list[Path]:
+    return [file for file in entry.rglob("*") if file.is_file() and file != entry / RECORD]
+
+
+def set_aside(path: Path) -> Path:
+    """Take an entry out of use without deleting it. `groundflow gc` lists it from then on."""
+    return path.rename(path.with_name(f"{path.name}.aside-{time.time_ns()}"))
+
+
 def seal(folder: Path) -> dict[str, str]:
     """The sha256 of each file, once it is safely on the disk."""
-    files = [Path(file.path) for file in walk(folder) if Path(file.path) != folder / RECORD]
+    files = files_of(folder)
     with ThreadPoolExecutor() as pool:
         digests = pool.map(_sync_and_hash, files)
     return dict(sorted(zip((file.relative_to(folder).as_posix() for file in files), digests, strict=True)))

@@ -1,0 +1,26 @@
+# The demo: draws application screens, trains on some, and evaluates and probes on others.
+# `snakemake -c 4 all --configfile my.yaml` replaces this file with yours. config/README.md lists every key.
+screens:
+  train: {count: 130, seed: 1}
+  test: {count: 30, seed: 2}
+
+sources:
+  screens: {path: results/screens/train/screens.json, images: results/screens/train/images}
+
+benchmarks:
+  held-out: {path: results/screens/test/screens.json, layout: conversations}
+
+experiments:
+  demo:
+    backbone: HuggingFaceTB/SmolVLM-256M-Instruct
+    freeze: all
+    decoder_channels: 128
+    epochs: 15
+    batch_size: 4
+    learning_rate: 1.0e-3
+
+prober:
+  model: HuggingFaceTB/SmolVLM-256M-Instruct
+  view: [128, 48]
+  audit_examples: 44
+  clicks: 32

@@ -1,0 +1,1 @@
+"""The jobs of each stage. Every one has a rule of its name in `rules/`."""

@@ -1,0 +1,40 @@
+"""Starting a script on every rank, through torchrun, on this node or on all the nodes of a Slurm job."""
+
+import ctypes
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+_PR_SET_PDEATHSIG = 1
+
+
+def launch(agent: Path, arguments: list[str], nodes: int, processes: int, threads: int) -> int:
+    """Run the script `agent` once on each node, with torchrun's options and then `arguments`. Returns its status."""
+    with socket.create_server(("", 0)) as probe:
+        port = probe.getsockname()[1]
+    options = [f"--nnodes={nodes}", f"--nproc-per-node={processes}", f"--master-port={port}"]
+    command = [sys.executable, str(agent), *options, *arguments]
+    if nodes > 1:
+        srun = [f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1", f"--cpus-per-task={threads}"]
+        command = ["srun", *srun, "--kill-on-bad-exit=1", "--unbuffered", *command]
+    environment = os.environ | {"OMP_NUM_THREADS": str(max(1, threads // processes))}
+    child = subprocess.Popen(command, env=environment)
+    # Slurm signals every task itself, and srun would answer a SIGTERM by killing them before they had saved.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN if nodes > 1 else lambda *_: child.terminate())
+    return child.wait()
+
+
+def node_options() -> list[str]:
+    """torchrun's options that only a node itself knows. The first node is the one that called srun."""
+    if int(os.environ.get("SLURM_STEP_NUM_NODES", "1")) == 1:
+        return ["--node-rank=0", "--master-addr=127.0.0.1"]
+    return [f"--node-rank={os.environ['SLURM_NODEID']}", f"--master-addr={os.environ['SLURM_LAUNCH_NODE_IPADDR']}"]
+
+
+def die_with_parent() -> None:
+    """An orphan would keep its GPU, and go on writing where the next attempt does."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -1,0 +1,16 @@
+"""Run one node's ranks of a training job: torchrun's options, then `run_rank.py ORDER LOG`."""
+
+import sys
+from pathlib import Path
+
+from groundflow.plan.causes import FAILED, Cause, Causes, Kind
+
+causes = Causes(Path(sys.argv[-1]))
+# A failure has srun kill the other nodes, which after a SIGTERM may still be saving.
+with causes.recorded(exit_when_stopped=0):
+    from groundflow.training.agent import supervise
+
+    if failure := supervise(sys.argv[1:]):
+        if failure.status != FAILED:
+            causes.add(Cause(Kind.KILLED, failure.describe()))
+        sys.exit(FAILED)
