@@ -34,7 +34,7 @@ class ChatWriter:
         self.head = backbone.model.get_output_embeddings().weight
 
     def encode_answer(self, text: str) -> list[int]:
-        """The tokens of an answer that starts with `text`."""
+        """The tokens of an answer that starts with `text`. Where nothing parts it from "Assistant:", a space does."""
         return self.processor.encode([text if self.processor.answer_separator else f" {text}"])
 
     def encode_image(self, image: Image) -> Prefix:
