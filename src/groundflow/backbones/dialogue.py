@@ -2,7 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
+import numpy as np
+from torch import Tensor
+
+from groundflow.backbones.forest import to_device
 from groundflow.backbones.grid import Grid
 from groundflow.backbones.pointers import pointer_ids
 from groundflow.backbones.processor import Processor
@@ -20,9 +25,15 @@ class Dialogue:
     queries: list[int]
     """Where each target's query is read, among the prompt's states."""
 
+    def read(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        """The states at the image's tokens, in the grid's order, and those at the queries."""
+        places = to_device(np.concatenate([self.prompt.image_slots, self.queries]), states.device)
+        image, queries = states.index_select(0, places).split([self.grid.tokens, len(self.queries)])
+        return image, queries
+
 
 class DialogueBuilder:
-    def __init__(self, processor: Processor, system_prompt: str, *, before_pointer: bool) -> None:
+    def __init__(self, processor: Processor, system_prompt: str, *, before_pointer: bool = False) -> None:
         """`before_pointer` reads each query at the last ordinary token, for a model that never learnt the pointers."""
         self.processor = processor
         self.system_prompt = system_prompt
@@ -47,7 +58,7 @@ class DialogueBuilder:
             else:
                 closing = self.ids.diff_marker if turn.end_turn else self.processor.end_of_turn
                 pieces += [*self._answer(turn), closing, "\n"]
-        prompt = self.processor.opening(system, grid).extend(self.processor.encode(pieces))
+        prompt = _opening(self.processor, system, grid).extend(self.processor.encode(pieces))
         # A pointer without a box stays in the text, and is not trained on.
         targeted = [turn.box is not None for turn in sample.turns for _ in turn.parts[1:]]
         return Dialogue(prompt, grid, [at for at, keep in zip(self._queries(prompt), targeted, strict=True) if keep])
@@ -70,10 +81,16 @@ class DialogueBuilder:
         return pieces
 
     def _forked(self, system: str, grid: Grid, branches: Sequence[Pieces]) -> Dialogue:
-        opening, encoded = self.processor.opening(system, grid), [self.processor.encode(each) for each in branches]
+        opening, encoded = _opening(self.processor, system, grid), [self.processor.encode(each) for each in branches]
         prompt = opening.extend(encoded[0]) if len(encoded) == 1 else opening.fork(encoded)
         return Dialogue(prompt, grid, self._queries(prompt))
 
     def _queries(self, prompt: Prompt) -> list[int]:
         back = 2 if self.before_pointer else 0
-        return [at - back for at, token in enumerate(prompt.ids) if token == self.ids.pointer_pad]
+        text = int(prompt.image_slots[-1])
+        return [at - back for at, token in enumerate(prompt.ids[text:], text) if token == self.ids.pointer_pad]
+
+
+@lru_cache(maxsize=256)
+def _opening(processor: Processor, system: str, grid: Grid) -> Prompt:
+    return processor.opening(system, grid)

@@ -29,6 +29,7 @@ class Processor(ABC):
     default_max_pixels: ClassVar[int]
     coordinates: ClassVar[Literal["thousandths", "resized-pixels"]] = "thousandths"
     """The space in which the family was taught to write coordinates."""
+    tiled: ClassVar[bool] = False
     image_token: ClassVar[str]
     end_of_turn_token: ClassVar[str]
     answer_separator: ClassVar[str]

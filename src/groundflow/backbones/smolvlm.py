@@ -21,6 +21,7 @@ MAX_TILES_A_SIDE = 6
 
 class SmolVLMProcessor(Processor):
     default_max_pixels = 4 * 512 * 512
+    tiled = True
     image_token = "<image>"
     end_of_turn_token = "<end_of_utterance>"
     answer_separator = ""

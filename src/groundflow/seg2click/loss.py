@@ -1,0 +1,40 @@
+"""Half BCE and half Dice, taken from a box's edges without building its mask."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from groundflow.data.samples import Box
+
+
+def pixel_bounds(boxes: Sequence[Box], width: int, height: int) -> NDArray[np.int64]:
+    """x0, y0, x1, y1 of the pixels whose area overlaps each box, the ends excluded. Each has at least one."""
+    size = np.array([width, height])
+    corners = np.asarray(boxes, dtype=np.float64).reshape(-1, 2, 2) * size
+    first = np.floor(corners[:, 0]).clip(0, size - 1)
+    return np.hstack([first, np.ceil(corners[:, 1]).clip(first + 1, size)]).astype(np.int64)
+
+
+def mask_losses(logits: Tensor, bounds: Tensor) -> Tensor:
+    """One loss for each query."""
+    logits = logits.float()
+    _, height, width = logits.shape
+    x0, y0, x1, y1 = bounds[:, :, None].unbind(1)
+    xs, ys = torch.arange(width, device=logits.device), torch.arange(height, device=logits.device)
+    columns, rows = (x0 <= xs) & (xs < x1), (y0 <= ys) & (ys < y1)
+
+    def total(values: Tensor) -> Tensor:
+        return values.sum(2).sum(1)
+
+    def inside(values: Tensor) -> Tensor:
+        return ((values * columns[:, None]).sum(2) * rows).sum(1)
+
+    probabilities = logits.sigmoid()
+    cross_entropy = (total(softplus(logits)) - inside(logits)) / (height * width)
+    area = ((x1 - x0) * (y1 - y0))[:, 0]
+    dice = 1 - (2 * inside(probabilities) + 1) / (total(probabilities) + area + 1)
+    return (cross_entropy + dice) / 2

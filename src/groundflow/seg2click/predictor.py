@@ -1,0 +1,96 @@
+"""A Seg2Click checkpoint that clicks."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from threading import Lock
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from groundflow.backbones.base import Backbone
+from groundflow.backbones.decoder_manifest import MANIFEST, read_manifest, system_prompt_for
+from groundflow.backbones.dialogue import DialogueBuilder
+from groundflow.backbones.loading import model_folder
+from groundflow.backbones.pointers import TOKENS
+from groundflow.backbones.registry import load_backbone
+from groundflow.config.base import Precision
+from groundflow.data.clicks import Click
+from groundflow.data.images import open_image, to_rgb
+from groundflow.errors import UserError
+from groundflow.seg2click.checkpoint import load_decoder
+from groundflow.seg2click.click import click_from_mask
+from groundflow.seg2click.decoder import Context, MaskDecoder
+
+Screenshot = Image.Image | str | Path
+# Attention between instructions is masked, not skipped, so its cost grows with the square of their number.
+INSTRUCTIONS_A_PASS = 128
+
+
+class Predictor:
+    """Safe to call from several threads, which then take turns on the model and overlap everything else."""
+
+    def __init__(self, backbone: Backbone, decoder: MaskDecoder, dialogues: DialogueBuilder) -> None:
+        self.backbone = backbone
+        self.decoder = decoder.to(backbone.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.dialogues = dialogues
+        self.threads = 6 if backbone.device.type == "cuda" else 1
+        self._turn = Lock()
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        path: str | Path,
+        *,
+        system_prompt: str | None = None,
+        max_pixels: int | None = None,
+        precision: Precision = "auto",
+        device: str | torch.device | None = None,
+    ) -> "Predictor":
+        """Loads a folder or a Hub name. `system_prompt` is required where the checkpoint records none."""
+        folder = model_folder(path)
+        manifest = read_manifest(folder)
+        if manifest is None:
+            raise UserError(f"{path} is not a Seg2Click checkpoint: it has no {MANIFEST}.")
+        system_prompt = system_prompt_for(folder, manifest, system_prompt)
+        decoder = load_decoder(folder, manifest)
+        backbone = load_backbone(folder, max_pixels=max_pixels, precision=precision, device=device)
+        processor = backbone.processor
+        for name in TOKENS:
+            processor.token(name)
+        if manifest.hidden_size != processor.hidden_size:
+            raise UserError(f"{path}: its decoder is {manifest.hidden_size} wide, its model {processor.hidden_size}.")
+        before_pointer = "query_before_pointer" in manifest.departures
+        return cls(backbone, decoder, DialogueBuilder(processor, system_prompt, before_pointer=before_pointer))
+
+    def predict(self, image: Screenshot, instruction: str) -> Click:
+        return self.predict_batch(image, [instruction])[0]
+
+    def predict_batch(self, image: Screenshot, instructions: Sequence[str]) -> list[Click]:
+        """The screenshot is encoded once, and each instruction is answered as if it were alone."""
+        if isinstance(instructions, str):
+            raise UserError("predict_batch takes a list of instructions. For one, use predict.")
+        if not all(instruction.strip() for instruction in instructions):
+            raise UserError("An instruction is empty.")
+        screenshot = to_rgb(image) if isinstance(image, Image.Image) else open_image(image)
+        return self.ground(screenshot, instructions)
+
+    @torch.inference_mode()
+    def ground(self, image: Image.Image, instructions: Sequence[str]) -> list[Click]:
+        pixels = self.backbone.processor.pixels(image)
+        clicks: list[Future[Click]] = []
+        with ThreadPoolExecutor(self.threads) as labellers, self._turn:
+            [vision] = self.backbone.vision([pixels])
+            for start in range(0, len(instructions), INSTRUCTIONS_A_PASS):
+                dialogue = self.dialogues.instructions(pixels.grid, instructions[start : start + INSTRUCTIONS_A_PASS])
+                [states] = self.backbone.language([dialogue.prompt], [vision])
+                for logits in self.decoder.logits(Context(pixels.grid, vision.features, *dialogue.read(states))):
+                    clicks.append(labellers.submit(_click, logits.sigmoid(), image.size))
+        return [click.result() for click in clicks]
+
+
+def _click(probabilities: Tensor, size: tuple[int, int]) -> Click:
+    if probabilities.isnan().any():
+        raise UserError("The model's mask is not a number: the checkpoint's weights are damaged.")
+    return click_from_mask(probabilities.cpu().numpy(), size)
