@@ -1,0 +1,16 @@
+"""What a trained model, a checkpoint, a coordinate generator and a refinement of any of them have in common."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from PIL import Image
+
+from groundflow.data.clicks import Click
+
+
+class Grounder(Protocol):
+    """One that is safe to call from several threads says how many help, in an attribute `threads`."""
+
+    def ground(self, image: Image.Image, instructions: Sequence[str]) -> list[Click]:
+        """A click for each instruction, the same as if it were the only one."""
+        ...

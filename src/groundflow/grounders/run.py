@@ -1,0 +1,61 @@
+"""Running a grounder over a benchmark, in shards that resume after a kill."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from tqdm import tqdm
+
+from groundflow.data.examples import Question
+from groundflow.data.images import open_image
+from groundflow.data.jsonl import iter_jsonl, read_jsonl, write_jsonl
+from groundflow.data.predictions import Prediction
+from groundflow.grounders.base import Grounder
+
+PREDICTIONS = "predictions.jsonl"
+
+
+def predict(load: Callable[[], Grounder], questions: Path, images: Path, shard: int, shards: int, out: Path) -> None:
+    """A screenshot's questions go to one shard, and to one call."""
+    by_screenshot = defaultdict(list)
+    for question in iter_jsonl(questions, Question):
+        by_screenshot[question.sha256].append(question)
+    mine = list(by_screenshot.values())[shard::shards]
+    path = out / PREDICTIONS
+    answered = _answered(path)
+    # Half a screenshot's answers are redone, so that a resumed run computes just what an unbroken one does.
+    done = [group for group in mine if all(question.id in answered for question in group)]
+    remaining = [group for group in mine if any(question.id not in answered for question in group)]
+    if remaining:
+        grounder = load()
+        workers = ThreadPoolExecutor(getattr(grounder, "threads", 1))
+        try:
+            with path.open("ab") as file:
+                answers = workers.map(partial(_answer, grounder, images), remaining)
+                for predictions in tqdm(answers, "Predicting", len(mine), initial=len(done), unit="screenshot"):
+                    file.write(msgspec.json.Encoder().encode_lines(predictions))
+                    file.flush()
+        finally:
+            workers.shutdown(cancel_futures=True)
+
+
+def merge(questions: Path, shard_folders: Sequence[Path], out: Path) -> None:
+    found = {each.id: each for folder in shard_folders for each in iter_jsonl(folder / PREDICTIONS, Prediction)}
+    write_jsonl(out / PREDICTIONS, (found[question.id] for question in iter_jsonl(questions, Question)))
+
+
+def _answered(path: Path) -> set[str]:
+    """Cuts off a line that a kill left unfinished."""
+    with path.open("a+b") as file:
+        file.seek(0)
+        file.truncate(file.read().rfind(b"\n") + 1)
+    return {prediction.id for prediction in read_jsonl(path, Prediction)}
+
+
+def _answer(grounder: Grounder, images: Path, questions: list[Question]) -> list[Prediction]:
+    image = open_image(images / questions[0].image, questions[0].sha256)
+    clicks = grounder.ground(image, [question.instruction for question in questions])
+    return [Prediction.from_click(question.id, click) for question, click in zip(questions, clicks, strict=True)]

@@ -1,0 +1,110 @@
+"""Preparing packs of records in worker processes, ahead of the device."""
+
+import os
+import signal
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from groundflow.backbones.dialogue import Dialogue
+from groundflow.errors import UserError
+
+Key = TypeVar("Key")
+Loaded = TypeVar("Loaded")
+MAX_WORKERS = 12
+
+
+def pack(keys: Iterable[Key], tokens: Callable[[Key], int], budget: int) -> Iterator[list[Key]]:
+    """Neighbours that fit in `budget` together. One that is longer goes alone."""
+    current: list[Key] = []
+    room = budget
+    for key in keys:
+        if current and tokens(key) > room:
+            yield current
+            current, room = [], budget
+        current.append(key)
+        room -= tokens(key)
+    if current:
+        yield current
+
+
+def default_workers(device: torch.device) -> int:
+    """On a CPU, loading would only take cores from the model."""
+    if device.type == "cpu":
+        return 0
+    cores = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return max(1, min(MAX_WORKERS, cores - 2))
+
+
+class Prefetcher(Generic[Key, Loaded]):
+    """Yields `load(key)` for each key, in order, and keeps count of the time spent waiting for it."""
+
+    def __init__(
+        self, load: Callable[[Key], Loaded], keys: Iterable[Key], device: torch.device, workers: int | None = None
+    ) -> None:
+        self.waited = 0.0
+        self._items: Iterator[Parcel] = iter(
+            DataLoader(
+                _Loading(load),
+                sampler=keys,
+                batch_size=None,
+                num_workers=default_workers(device) if workers is None else workers,
+                pin_memory=device.type == "cuda",
+                worker_init_fn=_outlive_sigterm,
+                generator=torch.Generator(),
+            )
+        )
+
+    def __iter__(self) -> Iterator[Loaded]:
+        return self
+
+    def __next__(self) -> Loaded:
+        started = time.perf_counter()
+        parcel = next(self._items)
+        self.waited += time.perf_counter() - started
+        if isinstance(parcel.content, UserError):
+            raise parcel.content
+        return parcel.content
+
+    def close(self) -> None:
+        self._items = iter(())
+
+
+class Parcel:
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+    def pin_memory(self) -> "Parcel":
+        return Parcel(_pinned(self.content))
+
+
+class _Loading(Dataset):
+    def __init__(self, load: Callable[[Any], Any]) -> None:
+        self.load = load
+
+    def __getitem__(self, key: Any) -> Parcel:
+        try:
+            return Parcel(self.load(key))
+        except UserError as error:
+            # Raised in a worker, it would reach the user wrapped in a traceback.
+            return Parcel(error)
+
+
+def _pinned(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value.pin_memory()
+    if is_dataclass(value) and not isinstance(value, type | Dialogue):
+        return replace(value, **{field.name: _pinned(getattr(value, field.name)) for field in fields(value)})
+    if type(value) in (list, tuple):
+        return type(value)(map(_pinned, value))
+    return value
+
+
+def _outlive_sigterm(_: int) -> None:
+    """Slurm signals every process, and training needs its workers to finish the step before it saves."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
