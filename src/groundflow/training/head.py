@@ -1,0 +1,72 @@
+"""The decoder with its loss, over a pack of records."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from groundflow.backbones.forest import to_device
+from groundflow.data.samples import Box
+from groundflow.seg2click.click import click_from_mask
+from groundflow.seg2click.decoder import CHUNK_CELLS, Context, MaskDecoder, chunk_size
+from groundflow.seg2click.loss import mask_losses, pixel_bounds
+
+Targets = Sequence[Sequence[Box]]
+
+
+class Head(nn.Module):
+    """Called once a pack however many chunks it decodes, as ZeRO-3 needs the same calls on every rank."""
+
+    def __init__(self, decoder: MaskDecoder) -> None:
+        super().__init__()
+        self.decoder = decoder
+        self.screen = decoder.screen
+        self.losses = partial(_losses, decoder)
+
+    def forward(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
+        """In training, the sum of the records' losses. Otherwise the number of targets hit."""
+        return self._loss(contexts, targets) if self.training else self._hits(contexts, targets)
+
+    def _loss(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
+        device, cell = contexts[0].queries.device, self.decoder.cell
+        by_grid = defaultdict(list)
+        for context, boxes in zip(contexts, targets, strict=True):
+            by_grid[context.grid].append((context, boxes))
+        # Past this, chunks are decoded again in the backward pass, and memory stops growing with the targets.
+        recompute = sum(len(each.queries) * each.grid.tokens for each in contexts) > 2 * CHUNK_CELLS
+        losses_of = partial(checkpoint, self.losses, use_reentrant=False) if recompute else self.losses
+        total = torch.zeros((), device=device)
+        for grid, group in by_grid.items():
+            alike, counts = [context for context, _ in group], np.array([len(boxes) for _, boxes in group])
+            screens = self.screen(
+                torch.cat([each.vision for each in alike]), torch.cat([each.states for each in alike])
+            )
+            bounds = pixel_bounds([box for _, boxes in group for box in boxes], grid.cols * cell, grid.rows * cell)
+            per_query = [
+                to_device(np.arange(len(group)).repeat(counts), device),
+                torch.cat([each.queries for each in alike]),
+                to_device(bounds, device),
+                to_device((1 / counts).repeat(counts), device, torch.float32),
+            ]
+            screens = screens.view(len(group), grid.rows, grid.cols, -1)
+            for *chunk, weights in zip(*(each.split(chunk_size(grid)) for each in per_query), strict=True):
+                total = total + (losses_of(screens, *chunk) * weights).sum()
+        return total
+
+    def _hits(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
+        hits = 0
+        device = contexts[0].queries.device
+        with torch.autocast(device.type, enabled=False):
+            for context, boxes in zip(contexts, targets, strict=True):
+                for logits, (x0, y0, x1, y1) in zip(self.decoder.logits(context), boxes, strict=True):
+                    click = click_from_mask(logits.sigmoid().cpu().numpy(), (1, 1))
+                    hits += click.x is not None and click.y is not None and x0 <= click.x <= x1 and y0 <= click.y <= y1
+        return torch.tensor(float(hits), device=device)
+
+
+def _losses(decoder: MaskDecoder, screens: Tensor, owners: Tensor, queries: Tensor, bounds: Tensor) -> Tensor:
+    return mask_losses(decoder.masks(screens.index_select(0, owners), queries), bounds)

@@ -1,0 +1,94 @@
+"""The resumable state of a run: one file, replaced whole, that serves any strategy and any number of ranks."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from groundflow.errors import UserError
+
+MOMENTS = ("exp_avg", "exp_avg_sq")
+
+
+class Progress(msgspec.Struct):
+    fingerprint: str
+    """Of the data and settings."""
+    losses: list[float] = []
+    """One for each step taken."""
+    validation: list[tuple[int, float]] = []
+    version: int = 1
+
+
+def whole_weights(weights: dict[str, nn.Parameter], *, sharded: bool) -> dict[str, Tensor]:
+    """Where DeepSpeed has sharded them, every rank must call this."""
+    if sharded:
+        from deepspeed.utils import safe_get_full_fp32_param as whole
+    else:
+        whole = Tensor.detach
+    found = {name: whole(weight).to("cpu", copy=True).contiguous() for name, weight in weights.items()}
+    for name, weight in found.items():
+        if not weight.isfinite().all():
+            raise UserError(f"Training has diverged: {name} is not finite. Lower learning_rate.")
+    return found
+
+
+def whole_moments(weights: dict[str, nn.Parameter], optimizer: Any, *, sharded: bool) -> dict[str, Tensor]:
+    if sharded:
+        from deepspeed.utils import safe_get_full_optimizer_state as whole
+    else:
+
+        def whole(weight: nn.Parameter, moment: str) -> Tensor:
+            return optimizer.state[weight][moment]
+
+    return {f"{name}/{kind}": whole(weights[name], kind).cpu().contiguous() for name in weights for kind in MOMENTS}
+
+
+def save_state(path: Path, tensors: dict[str, Tensor], progress: Progress) -> None:
+    draft = path.with_suffix(".draft")
+    path.parent.mkdir(exist_ok=True)
+    try:
+        save_file(tensors, draft, metadata={"progress": msgspec.json.encode(progress).decode()})
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load_state(path: Path, fingerprint: str) -> tuple[dict[str, Tensor], Progress]:
+    if not path.exists():
+        return {}, Progress(fingerprint)
+    file: Any = safe_open(path, "pt")
+    progress = msgspec.json.decode(file.metadata()["progress"], type=Progress)
+    if progress.fingerprint != fingerprint:
+        raise UserError(f"{path} was saved from other data or settings. Restore them, or delete it to start again.")
+    return load_file(path), progress
+
+
+def restore_moments(
+    weights: dict[str, nn.Parameter], optimizer: Any, tensors: dict[str, Tensor], step: int, *, sharded: bool
+) -> None:
+    adam = optimizer
+    while hasattr(adam, "optimizer"):
+        zero, adam = adam, adam.optimizer
+    # AdamW makes its state in its first step, over DeepSpeed's flat shards where there are any.
+    flat = zero.fp32_partitioned_groups_flat if hasattr(zero, "fp32_partitioned_groups_flat") else None
+    for weight in flat or [weight for group in adam.param_groups for weight in group["params"]]:
+        count = torch.tensor(float(step), device=weight.device)
+        adam.state[weight] = {"step": count} | {kind: torch.zeros_like(weight) for kind in MOMENTS}
+    if hasattr(zero, "_lazy_init_hp_params_optimizer_state"):
+        zero._lazy_init_hp_params_optimizer_state()
+    for name, weight in weights.items():
+        for kind in MOMENTS:
+            moment = tensors[f"{name}/{kind}"].to(weight.device)
+            if sharded:
+                from deepspeed.utils import safe_set_full_optimizer_state
+
+                safe_set_full_optimizer_state(weight, moment, kind)
+            else:
+                adam.state[weight][kind].copy_(moment)

@@ -1,0 +1,70 @@
+import json
+import os
+import pickle
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.torch import load_file
+
+from groundflow.errors import Interrupted
+from groundflow.training.schedule import Schedule
+from groundflow.training.train import build_trainer
+from tests.runs import prepared_run, tiny_experiment
+
+
+@given(st.lists(st.integers(1, 900), min_size=1, max_size=40), st.integers(1, 5), st.sampled_from(["ddp", "zero2"]))
+def test_ranks_share_each_step_exactly_and_evenly(tokens, ranks, strategy):
+    experiment = tiny_experiment("any", batch_size=9, epochs=2, pack_tokens=700, strategy=strategy)
+    tokens = np.array(tokens)
+    schedules = [Schedule(experiment, np.arange(len(tokens)), tokens, rank, ranks) for rank in range(ranks)]
+    batches = list(schedules[0].batches())
+    assert sorted(record for batch in batches for record in batch) == sorted([*range(len(tokens))] * 2)
+    assert list(schedules[-1].batches(start=1)) == batches[1:]
+    for batch in batches:
+        shares = [schedule.share(batch) for schedule in schedules]
+        real = [[record for pack in share if pack.weight for record in pack.records] for share in shares]
+        assert sorted(record for records in real for record in records) == sorted(batch)
+        assert np.ptp([tokens[records].sum() for records in real]) <= tokens[batch].max()
+        assert sum(pack.weight * len(pack.records) for share in shares for pack in share) == pytest.approx(ranks)
+        assert strategy == "ddp" or len({len(share) for share in shares}) == 1
+        for share in shares:
+            assert [pack.last for pack in share] == [False] * (len(share) - 1) + [True]
+            assert all(len(pack.records) == 1 or tokens[pack.records].sum() <= 700 for pack in share)
+
+
+@pytest.fixture(scope="module")
+def alone(tiny_backbone, tmp_path_factory):
+    """Five records to train on, so that one step leaves a rank with none."""
+    settings = {"lora_dropout": 0, "max_steps": 5, "pack_tokens": 200, "validation_share": 0.2, "weight_decay": 0.1}
+    run = prepared_run(tmp_path_factory.mktemp("ranks"), tiny_backbone("qwen3_5"), range(7), **settings)
+    run.train()
+    return run
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("strategy", ["ddp", "zero2", "zero3"])
+def test_two_ranks_take_over_from_one_and_end_where_it_does(alone, strategy):
+    first = build_trainer(alone.loader(), alone.folder(strategy))
+    first.stop_requested.set()
+    with pytest.raises(Interrupted):
+        first.train()
+
+    run = replace(alone, experiment=alone.experiment.model_copy(update={"strategy": strategy}))
+    (file := alone.root / f"{strategy}.pickle").write_bytes(pickle.dumps(run))
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
+    command += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "-m", "tests.training.rank", file, strategy]
+    path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"  # noqa: PTH120
+    subprocess.run(command, check=True, timeout=600, env=os.environ | {"DS_ACCELERATOR": "cpu", "PATH": path})
+
+    one, two = (json.loads((alone.folder(name) / "training.json").read_text()) for name in ("model", strategy))
+    assert np.array(two["loss"]) == pytest.approx(np.array(one["loss"]), rel=1e-4)
+    assert two["validation"] == one["validation"]
+    for name in ("model.safetensors", "phase1_mask_decoder.safetensors"):
+        expected, found = (load_file(alone.folder(folder) / name) for folder in ("model", strategy))
+        torch.testing.assert_close(found, expected, atol=2e-4, rtol=0)

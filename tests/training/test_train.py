@@ -1,0 +1,73 @@
+import json
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import groundflow
+from groundflow.backbones.dialogue import SYSTEM_PROMPT
+from groundflow.errors import UserError
+from groundflow.training.schedule import Pack
+from groundflow.training.train import build_trainer
+from tests.runs import colour_screen, prepared_run
+from tests.tiny_models import FAMILIES
+
+
+@pytest.mark.parametrize(
+    ("family", "freeze"), [*((each, "none") for each in FAMILIES), ("qwen3_vl", 1), ("idefics3", "all")]
+)
+def test_the_exported_checkpoint_predicts_what_was_trained(family, freeze, tiny_backbone, tmp_path):
+    settings = {"freeze": freeze, "prefeatures": False, "queries": "independent", "max_pixels": 20_000, "max_steps": 2}
+    run = prepared_run(tmp_path, tiny_backbone(family), range(2), learning_rate=1e-2, **settings)
+    trainer = build_trainer(run.loader(), run.folder("model"))
+    trainer.train()
+    with torch.no_grad():
+        model = trainer.model.eval()
+        [context] = model.contexts(run.loader()(Pack([1], 1, True)).records)
+        expected = [logits.sigmoid() for logits in model.head.decoder.logits(context)]
+
+    # Only the export is left to do.
+    predictor = groundflow.Predictor.from_pretrained(run.train(), precision="fp32")
+    image, boxes = colour_screen(1)
+    assert predictor.backbone.processor.grid(*image.size) == context.grid
+    assert context.grid.tokens * predictor.backbone.processor.cell**2 <= 20_000
+    for instruction, together, mask in zip(boxes, predictor.predict_batch(image, list(boxes)), expected, strict=True):
+        torch.testing.assert_close(torch.from_numpy(together.mask), mask, atol=1e-3, rtol=0)
+        assert predictor.predict(image, instruction).mask == pytest.approx(together.mask, abs=1e-4)
+
+    manifest = json.loads((run.folder("model") / "phase1_mask_decoder.json").read_text())
+    as_released = family.startswith("qwen") and freeze != "all"
+    assert (manifest["decoder_architecture"] == "vision_concat_mlp_dynamic_pixel_shuffle") == as_released
+    assert manifest["system_prompt"] == SYSTEM_PROMPT
+    names = load_file(run.folder("model") / "model.safetensors").keys()
+    assert names == load_file(run.backbone / "model.safetensors").keys()
+
+
+def test_training_logs_and_validates(tiny_backbone, tmp_path):
+    settings = {"freeze": "all", "epochs": 3, "validation_share": 0.3, "validation_steps": 2, "workers": 1}
+    model = prepared_run(tmp_path, tiny_backbone("qwen2_vl"), **settings).train()
+    summary = json.loads((model / "training.json").read_text())
+    assert (summary["steps"], summary["records"], summary["selection"]["validation"]["records"]) == (3, 4, 2)
+    assert [step for step, _ in summary["validation"]] == [2, 3]
+    events = EventAccumulator(str(model / "tensorboard")).Reload()
+    assert [event.value for event in events.Scalars("train/loss")] == pytest.approx([v for _, v in summary["loss"]])
+    assert [event.value for event in events.Scalars("train/learning_rate")] == pytest.approx([1e-3, 0.75e-3, 0.25e-3])
+    assert len(events.Scalars("eval/hit_at_1")) == 2
+    assert not (model / ".resume").exists()
+
+
+def test_fine_tuning_keeps_the_decoder_the_tokens_and_the_prompt(tiny_backbone, tmp_path):
+    first = prepared_run(tmp_path / "a", tiny_backbone("qwen2_5_vl"), max_steps=1, system_prompt="Point.").train()
+    second = prepared_run(tmp_path / "b", first, max_steps=1, learning_rate=1e-12, decoder_channels=8, seed=1).train()
+    for name in ("phase1_mask_decoder.safetensors", "model.safetensors"):
+        torch.testing.assert_close(load_file(second / name), load_file(first / name))
+    assert (second / "phase1_mask_decoder.json").read_text() == (first / "phase1_mask_decoder.json").read_text()
+
+
+def test_a_diverging_run_stops_and_keeps_its_last_good_checkpoint(tiny_backbone, tmp_path):
+    run = prepared_run(tmp_path, tiny_backbone("qwen2_vl"), learning_rate=1e30, max_steps=20, save_minutes=0)
+    with pytest.raises(UserError, match="Lower learning_rate"):
+        run.train()
+    saved = load_file(run.folder("model") / ".resume" / "state.safetensors")
+    assert all(tensor.isfinite().all() for name, tensor in saved.items() if "/" not in name)
