@@ -8,7 +8,9 @@ from groundflow.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a checkpoint: a folder such as results/models/NAME, or a Hub name")
+    parser.add_argument(
+        "model", metavar="MODEL", help="a checkpoint: a folder such as results/models/NAME, or a Hub name"
+    )
     parser.add_argument("screenshot", type=Path, metavar="SCREENSHOT")
     parser.add_argument("instructions", nargs="+", metavar="INSTRUCTION", help="the screenshot is encoded once for all")
     parser.add_argument("--overlay", type=Path, metavar="FILE", help="save the screenshot with masks and clicks on it")

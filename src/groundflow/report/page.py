@@ -1,0 +1,71 @@
+"""Puts the page together: one file that needs no network."""
+
+from pathlib import Path
+
+import msgspec
+import yaml
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from groundflow.report import figures, formats, tables
+from groundflow.report.audits import audit_sources, leaks
+from groundflow.report.gallery import build_galleries
+from groundflow.report.inputs import Results
+from groundflow.report.runs import Runs
+from groundflow.report.scenes import Album
+from groundflow.report.standings import load_standings, read_json
+from groundflow.report.summary import write_summary
+
+# With the 4 MB of the galleries' lists, and the text and charts, a page stays under 25 MB.
+PICTURE_BYTES = 16_000_000
+AUDIT_PICTURE_BYTES = 4_000_000
+
+
+def write_report(results: Results, out: Path, workers: int = 1) -> None:
+    """Writes report.html and summary.csv."""
+    standings, runs = load_standings(results), Runs(results.jobs)
+    write_summary(standings, runs, out / "summary.csv")
+
+    sources, leaked = audit_sources(results), leaks(results)
+    exhibits = leaked + [exhibit for source in sources for exhibit in [*source.findings, source.doubts] if exhibit]
+    album = Album(workers)
+    album.illustrate([sitting for exhibit in exhibits for sitting in exhibit.sittings], AUDIT_PICTURE_BYTES, "audit")
+    galleries = build_galleries(standings, album, PICTURE_BYTES)
+
+    page = (
+        _environment()
+        .get_template("page.html")
+        .render(
+            standings=standings,
+            sources=sources,
+            leaks=leaked,
+            galleries=galleries,
+            pictures=list(album.numbers),
+            trainings={name: read_json(folder / "training.json") for name, folder in results.models.items()},
+            selections={name: read_json(folder / "selection.json") for name, folder in results.selections.items()},
+            runs=runs,
+            colours=figures.assign_colours(results.config["experiments"]),
+            config=results.config,
+            settings=yaml.safe_dump(results.config, sort_keys=False, allow_unicode=True),
+        )
+    )
+    (out / "report.html").write_text(page, encoding="utf-8")
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent / "templates"),
+        extensions=["jinja2.ext.do"],
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(formats.FILTERS, script_json=_script_json)
+    environment.globals.update(figures=figures, tables=tables)
+    return environment
+
+
+def _script_json(value: object) -> Markup:
+    """JSON that cannot close the script element that holds it."""
+    return Markup(msgspec.json.encode(value).decode().replace("<", "\\u003c"))

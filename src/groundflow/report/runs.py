@@ -1,0 +1,58 @@
+"""What the run records say: the cost of each stage, and what it takes to reproduce the results."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from groundflow.cache.record import Record, read_record
+
+MAIN_PACKAGES = ("groundflow", "python", "torch", "transformers", "peft", "deepspeed", "flash_attn", "pillow")
+
+
+@dataclass(frozen=True)
+class Cost:
+    jobs: int
+    seconds: float
+    gpu_hours: float
+
+
+class Runs:
+    def __init__(self, jobs: dict[str, Path]) -> None:
+        self.records = {job: read_record(entry) for job, entry in jobs.items()}
+
+    def cost(self, jobs: Iterable[str]) -> Cost:
+        # Jobs with equal inputs share one stored result, which was paid for once.
+        paid = {self.records[job].key: self.records[job] for job in jobs}.values()
+        return Cost(len(paid), sum(run.seconds for run in paid), sum(run.gpu_seconds for run in paid) / 3600)
+
+    def by_stage(self) -> dict[str, Cost]:
+        """Longest first."""
+        stages = defaultdict(list)
+        for job, record in self.records.items():
+            stages[record.stage].append(job)
+        return dict(sorted(((stage, self.cost(jobs)) for stage, jobs in stages.items()), key=lambda x: -x[1].seconds))
+
+    def models(self) -> dict[str, list[str]]:
+        return _distinct(record.models for record in self.records.values())
+
+    def software(self) -> dict[str, list[str]]:
+        return _distinct(map(_main_packages, self.records.values()))
+
+    def machines(self) -> dict[str, list[str]]:
+        """The hardware, and the kernels that were really used."""
+        return _distinct(record.hardware | record.notes for record in self.records.values())
+
+
+def _main_packages(record: Record) -> dict[str, str]:
+    return {name: record.packages[name] for name in MAIN_PACKAGES if name in record.packages}
+
+
+def _distinct(facts: Iterable[dict[str, Any]]) -> dict[str, list[str]]:
+    """Each name's values: jobs may have run on different machines, or months apart."""
+    values: dict[str, dict[str, None]] = defaultdict(dict)
+    for fact in facts:
+        for name, value in fact.items():
+            values[name].update(dict.fromkeys(map(str, value if isinstance(value, list) else [value])))
+    return {name: list(seen) for name, seen in values.items() if seen}

@@ -1,0 +1,161 @@
+"""A screenshot with boxes and clicks on it, as the page's script draws it, and the pictures that it needs."""
+
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+
+import msgspec
+from PIL import Image
+from tqdm import tqdm
+
+from groundflow.data.images import open_image
+from groundflow.data.predictions import Prediction
+from groundflow.data.samples import Box
+
+Window = tuple[int, int, int, int]
+"""x, y, width and height, in pixels of the screenshot."""
+
+WHOLE_SIDE = 1024
+"""A screenshot up to this size is kept whole, and its close-ups cost nothing more."""
+OVERVIEW_SIDE = 640
+CLOSE_UP = (288, 144)
+TEXT_LIMIT = 400
+BATCH = 16
+
+
+class Answer(msgspec.Struct, omit_defaults=True):
+    x: float | None
+    y: float | None
+    hit: bool | None = None
+    confidence: float | None = None
+    note: str | None = None
+    mask: int | None = None
+    """A picture's number in the album."""
+    window: Window | None = None
+    """The click's own close-up, where it is outside the target's."""
+
+
+class Scene(msgspec.Struct, omit_defaults=True):
+    text: str
+    caption: str
+    size: tuple[int, int] | None = None
+    """Where it is None, boxes and clicks are in 0-1 until the screenshot has been opened."""
+    boxes: list[Box] = []
+    polygon: list[tuple[float, float]] = []
+    refusal: bool = False
+    answers: list[Answer] = []
+    categories: list[int] = []
+    window: Window | None = None
+    layers: list[tuple[int, Window]] = []
+    """Pictures and their places: the whole screenshot, then sharper patches under the close-ups."""
+
+    def __post_init__(self) -> None:
+        self.text, self.caption = (
+            text[:TEXT_LIMIT] + "…" * (len(text) > TEXT_LIMIT) for text in (self.text, self.caption)
+        )
+
+
+@dataclass(frozen=True)
+class Sitting:
+    """A scene that is to be given pictures."""
+
+    scene: Scene
+    screenshot: Path
+    predictions: Sequence[Prediction] = ()
+    """One for each answer, for their masks."""
+
+
+class Album:
+    """The page's pictures, each stored once."""
+
+    def __init__(self, workers: int) -> None:
+        self.workers = workers
+        self.numbers: dict[str, int] = {}
+        self.bytes = 0
+
+    def illustrate(self, sittings: Sequence[Sitting], budget: int, description: str) -> None:
+        """Gives pictures to the scenes in order, until the album would hold more than `budget` bytes."""
+        with (
+            ThreadPoolExecutor(self.workers) as pool,
+            tqdm(desc=description, total=budget, unit="B", unit_scale=True, mininterval=2, disable=not sittings) as bar,
+        ):
+            for start in range(0, len(sittings), BATCH):
+                batch = sittings[start : start + BATCH]
+                for sitting, (layers, masks) in zip(batch, pool.map(_photograph, batch), strict=True):
+                    if not self._add([address for address, _ in layers] + [mask for mask in masks if mask], budget):
+                        return
+                    sitting.scene.layers = [(self.numbers[address], place) for address, place in layers]
+                    for answer, mask in zip(sitting.scene.answers, masks, strict=False):
+                        answer.mask = self.numbers[mask] if mask else None
+                    bar.update(self.bytes - bar.n)
+
+    def _add(self, addresses: Iterable[str], budget: int) -> bool:
+        new = [address for address in dict.fromkeys(addresses) if address not in self.numbers]
+        if (size := self.bytes + sum(map(len, new))) > budget:
+            return False
+        self.numbers.update({address: len(self.numbers) + offset for offset, address in enumerate(new)})
+        self.bytes = size
+        return True
+
+
+def frame(scene: Scene, size: tuple[int, int]) -> list[Window]:
+    """Sets the scene's close-ups, and returns them."""
+    windows = [_window(box, size) for box in scene.boxes[:1]]
+    scene.window = windows[0] if windows else None
+    for answer in scene.answers:
+        if answer.x is None or answer.y is None or not _shows((0, 0, *size), answer.x, answer.y):
+            continue
+        window = next((window for window in windows if _shows(window, answer.x, answer.y)), None)
+        if window is None:
+            windows.append(window := _window((answer.x, answer.y, answer.x, answer.y), size))
+        answer.window = None if window == scene.window else window
+    return windows
+
+
+def _photograph(sitting: Sitting) -> tuple[list[tuple[str, Window]], list[str | None]]:
+    image, scene = open_image(sitting.screenshot), sitting.scene
+    if scene.size is None:
+        _to_pixels(scene, *image.size)
+    windows = frame(scene, image.size)
+    whole = max(image.size) <= WHOLE_SIDE
+    layers = [(_encode(image, WHOLE_SIDE, 80) if whole else _encode(image, OVERVIEW_SIDE, 55), (0, 0, *image.size))]
+    if not whole:
+        layers += [
+            (_encode(image.crop((x, y, x + w, y + h)), 2 * CLOSE_UP[0], 70), (x, y, w, h)) for x, y, w, h in windows
+        ]
+    masks = [prediction.mask_image() for prediction in sitting.predictions]
+    return layers, [_encode(mask, WHOLE_SIDE, 60) if mask else None for mask in masks]
+
+
+def _to_pixels(scene: Scene, width: int, height: int) -> None:
+    scene.size = (width, height)
+    scene.boxes = [(x0 * width, y0 * height, x1 * width, y1 * height) for x0, y0, x1, y1 in scene.boxes]
+    for answer in scene.answers:
+        if answer.x is not None and answer.y is not None:
+            answer.x, answer.y = answer.x * width, answer.y * height
+
+
+def _window(box: Box, size: tuple[int, int]) -> Window:
+    """Around the box with a margin, moved to lie on the screenshot."""
+    x0, y0, x1, y1 = box
+    scale = max(1, 1.4 * (x1 - x0) / CLOSE_UP[0], 1.4 * (y1 - y0) / CLOSE_UP[1])
+    width, height = (min(round(side * scale), limit) for side, limit in zip(CLOSE_UP, size, strict=True))
+    x = min(max(round((x0 + x1 - width) / 2), 0), size[0] - width)
+    y = min(max(round((y0 + y1 - height) / 2), 0), size[1] - height)
+    return x, y, width, height
+
+
+def _shows(window: Window, x: float, y: float) -> bool:
+    return 0 <= x - window[0] <= window[2] and 0 <= y - window[1] <= window[3]
+
+
+def _encode(image: Image.Image, side: int, quality: int) -> str:
+    scale = min(1, side / max(image.size))
+    size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
+    image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2).save(
+        buffer := BytesIO(), "WEBP", quality=quality, method=2
+    )
+    return "data:image/webp;base64," + b64encode(buffer.getvalue()).decode()

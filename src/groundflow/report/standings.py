@@ -1,0 +1,105 @@
+"""Each benchmark's experiments, ranked and compared."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from groundflow.data.examples import Example
+from groundflow.data.jsonl import read_jsonl
+from groundflow.probing.results import ProbeMetrics, Verdict
+from groundflow.report.inputs import Benchmark, Evaluation, Results
+from groundflow.scoring.outcomes import Outcome
+from groundflow.scoring.paired import Comparison, paired_test
+
+SIGNIFICANCE = 0.05
+
+
+def read_json(path: Path, type: Any = Any) -> Any:
+    return msgspec.json.decode(path.read_bytes(), type=type)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One experiment on one benchmark."""
+
+    name: str
+    files: Evaluation
+    refines: str | None
+    metrics: dict[str, Any]
+    outcomes: list[Outcome]
+    probe: ProbeMetrics | None
+    verdicts: list[Verdict]
+
+
+@dataclass(frozen=True)
+class Duel:
+    first: Entry
+    second: Entry
+    test: Comparison
+    """Of the first against the second."""
+
+    @property
+    def real(self) -> bool:
+        return self.test.p_value < SIGNIFICANCE
+
+
+@dataclass(frozen=True)
+class Standing:
+    name: str
+    files: Benchmark
+    examples: list[Example]
+    entries: list[Entry]
+    """Best first."""
+
+    @property
+    def best(self) -> Entry:
+        return self.entries[0]
+
+    @property
+    def labelled(self) -> bool:
+        return self.best.metrics["examples"] > 0
+
+    @cached_property
+    def duels(self) -> list[Duel]:
+        """Every pair, the better one first. The best against the runner-up leads."""
+        return [_duel(*pair) for pair in combinations(self.entries, 2)] if self.labelled else []
+
+    def against_best(self, entry: Entry) -> Duel | None:
+        return next((duel for duel in self.duels if duel.first is self.best and duel.second is entry), None)
+
+    @cached_property
+    def refinements(self) -> list[Duel]:
+        """Each refined experiment against the one that it refines."""
+        named = {entry.name: entry for entry in self.entries} if self.labelled else {}
+        return [_duel(entry, named[entry.refines]) for entry in self.entries if entry.refines in named]
+
+
+def load_standings(results: Results) -> list[Standing]:
+    standings = []
+    for name, benchmark in results.benchmarks.items():
+        entries = [_entry(files, results) for files in results.evaluations if files.benchmark == name]
+        if entries:
+            entries.sort(key=lambda entry: -entry.metrics["hits"])
+            examples = read_jsonl(benchmark.folder / "examples.jsonl", Example)
+            standings.append(Standing(name, benchmark, examples, entries))
+    return standings
+
+
+def _entry(files: Evaluation, results: Results) -> Entry:
+    return Entry(
+        name=files.experiment,
+        files=files,
+        refines=results.config["experiments"][files.experiment].get("refine"),
+        metrics=read_json(files.scores / "metrics.json"),
+        outcomes=read_jsonl(files.scores / "outcomes.jsonl", Outcome),
+        probe=read_json(files.probe / "metrics.json", ProbeMetrics) if files.probe else None,
+        verdicts=read_jsonl(files.probe / "verdicts.jsonl", Verdict) if files.probe else [],
+    )
+
+
+def _duel(first: Entry, second: Entry) -> Duel:
+    return Duel(first, second, paired_test(first.outcomes, second.outcomes))
