@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import sys
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -75,7 +76,7 @@ def parse_record(line: bytes | msgspec.Raw, images: Path) -> Parsed:
                 raise BadRecord(f"empty instruction: turn {place}")
             parsed.turns.append(Turn("user", [text]))
         elif role == "assistant" and parsed.turns and text is not None:
-            recipient = turn.recipient or "os"
+            recipient = sys.intern(turn.recipient or "os")  # msgspec omits a default by identity
             parts, clicks = _split_at_pointers(text) if recipient == "os" else ([text], [])
             if clicks:
                 parsed.labels.append(Label(len(parsed.turns), instruction, _box(turn.bbox_gt, place), clicks))
