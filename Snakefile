@@ -1,4 +1,4 @@
-"""From raw GUI-grounding data to a trained Seg2Click model and a report. See README.md."""
+# From raw GUI-grounding data to a trained Seg2Click model and a report. See README.md.
 
 from snakemake.utils import min_version
 

@@ -1,4 +1,4 @@
-"""Joins the rules to groundflow's plan, which knows each job's inputs, key and needs."""
+# Joins the rules to groundflow's plan, which knows each job's inputs, key and needs.
 
 import shutil
 import sys
@@ -35,11 +35,7 @@ with plain_errors():
     # A user's file replaces the demo's config.
     FILES = workflow.overwrite_configfiles or [ROOT / "config" / "config.yaml"]
     OVERRIDES = workflow.config_settings.config
-    CONFIG = (
-        load_config(*FILES, overrides=OVERRIDES)
-        if SUBMITTING
-        else snapshot.shared().config
-    )
+    CONFIG = load_config(*FILES, overrides=OVERRIDES) if SUBMITTING else snapshot.shared().config
     PLAN = plan(CONFIG)
 
 STALENESS = Staleness(PLAN)

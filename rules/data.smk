@@ -1,4 +1,4 @@
-"""From raw annotations and screenshots to verified samples and examples."""
+# From raw annotations and screenshots to verified samples and examples.
 
 
 localrules:
@@ -8,7 +8,7 @@ localrules:
 rule data:
     """Convert, index and verify every source and benchmark."""
     input:
-        results_of('generate_screens', 'convert', 'index', 'verify_source', 'read_benchmark', 'find_leaks'),
+        results_of("generate_screens", "convert", "index", "verify_source", "read_benchmark", "find_leaks"),
 
 
 use rule job as generate_screens with:

@@ -1,4 +1,4 @@
-"""Each experiment's clicks on each benchmark, and their scores."""
+# Each experiment's clicks on each benchmark, and their scores.
 
 
 localrules:
@@ -9,7 +9,7 @@ localrules:
 rule evaluate:
     """Score every experiment on every benchmark."""
     input:
-        results_of('collect_predictions', 'score'),
+        results_of("collect_predictions", "score"),
 
 
 use rule job as predict with:

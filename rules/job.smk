@@ -1,4 +1,4 @@
-"""What the rules of all stages share. Each names its job and its outputs, and takes the rest from here."""
+# What the rules of all stages share. Each names its job and its outputs, and takes the rest from here.
 
 
 wildcard_constraints:

@@ -1,4 +1,4 @@
-"""The output of a backbone's frozen part, computed once and checked before training."""
+# The output of a backbone's frozen part, computed once and checked before training.
 
 
 localrules:
@@ -8,7 +8,7 @@ localrules:
 rule prefeatures:
     """Extract and validate every experiment's prefeatures."""
     input:
-        results_of('write_manifest', 'validate_prefeatures'),
+        results_of("write_manifest", "validate_prefeatures"),
 
 
 # Applies the length limit, `max_targets`, label screening and the validation split.

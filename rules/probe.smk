@@ -1,4 +1,4 @@
-"""A frozen model's second opinion on clicks and labels."""
+# A frozen model's second opinion on clicks and labels.
 
 
 localrules:
@@ -8,7 +8,7 @@ localrules:
 rule probe:
     """Audit the prober, and have it judge clicks and labels."""
     input:
-        results_of('audit_prober', 'judge_clicks', 'rank_labels'),
+        results_of("audit_prober", "judge_clicks", "rank_labels"),
 
 
 use rule job as audit_prober with:

@@ -1,10 +1,10 @@
-"""One page and one table for the whole config."""
+# One page and one table for the whole config.
 
 
 rule report:
     """Write the report, and all that it shows."""
     input:
-        results_of('write_report'),
+        results_of("write_report"),
 
 
 use rule job as write_report with:

@@ -1,4 +1,4 @@
-"""Models: fetched from the Hub, or trained here."""
+# Models: fetched from the Hub, or trained here.
 
 
 localrules:
@@ -8,7 +8,7 @@ localrules:
 rule train:
     """Train every experiment that has a backbone."""
     input:
-        results_of('train_model'),
+        results_of("train_model"),
 
 
 # On the submitting host, because compute nodes may have no internet.

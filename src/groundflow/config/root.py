@@ -66,15 +66,15 @@ Name = Annotated[str, BeforeValidator(_name)]
 class Config(Section):
     """Every section is optional. Relative paths start at the working directory."""
 
-    screens: dict[Name, ScreensSettings] = {}
+    screens: dict[Name, ScreensSettings] = Field(default={})
     """Sets of generated screens, which sources and benchmarks can point at."""
-    sources: dict[Name, SourceSettings] = {}
+    sources: dict[Name, SourceSettings] = Field(default={})
     """Training data, by name."""
     data_config: Path | None = None
     """GUI-Actor's or Seg2Click's `data_config.yaml`, whose sources are added. Its paths start at that file."""
-    benchmarks: dict[Name, BenchmarkSettings] = {}
+    benchmarks: dict[Name, BenchmarkSettings] = Field(default={})
     """What every experiment is evaluated on, by name."""
-    experiments: dict[Name, Annotated[Experiment, BeforeValidator(_experiment)]] = {}
+    experiments: dict[Name, Annotated[Experiment, BeforeValidator(_experiment)]] = Field(default={})
     """By name. Each has one of the keys `backbone`, `checkpoint`, `generator`, `refine` and `predictions`."""
     prober: ProberSettings | None = None
     """Without it, nothing is probed."""

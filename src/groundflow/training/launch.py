@@ -21,6 +21,8 @@ def launch(agent: Path, arguments: list[str], nodes: int, processes: int, thread
         srun = [f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1", f"--cpus-per-task={threads}"]
         command = ["srun", *srun, "--kill-on-bad-exit=1", "--unbuffered", *command]
     environment = os.environ | {"OMP_NUM_THREADS": str(max(1, threads // processes))}
+    # DeepSpeed builds its operators with ninja, which is beside this Python even where no environment is active.
+    environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     child = subprocess.Popen(command, env=environment)
     # Slurm signals every task itself, and srun would answer a SIGTERM by killing them before they had saved.
     signal.signal(signal.SIGTERM, signal.SIG_IGN if nodes > 1 else lambda *_: child.terminate())
