@@ -25,7 +25,7 @@ class ProberSettings(ModelSettings):
 
     audit_on: Annotated[str | None, Unkeyed] = None
     """The benchmark that the prober is audited on. By default each benchmark has its own audit."""
-    audit_examples: int = Field(600, ge=8)
+    audit_examples: int = Field(600, ge=16)
     """At most this many annotated examples are audited. A quarter of them only fit the threshold."""
     clicks: PositiveInt | None = None
     """Probe a sample of this many clicks of each experiment and benchmark. By default all."""

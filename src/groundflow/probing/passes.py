@@ -1,0 +1,98 @@
+"""Runs texts past their views: a view is encoded once, and each of its texts is a branch of one prompt."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import TypeVar
+
+from PIL import Image
+from torch import Tensor
+
+from groundflow.backbones.base import Backbone
+from groundflow.backbones.clips import Clip, clip_inputs, joined
+from groundflow.backbones.grid import Pixels, Vision
+from groundflow.backbones.prompt import Prompt
+from groundflow.data.images import to_rgb
+
+View = Image.Image | Clip
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A view, ready for any text."""
+
+    opening: Prompt
+    vision: Vision
+
+
+def branch_states(
+    backbone: Backbone, views: Sequence[View], branches: Sequence[list[int]], budget: int
+) -> Iterator[tuple[int, Tensor]]:
+    """The number of each branch and its final states, in passes of about `budget` tokens."""
+    shown = ((_inputs(backbone, views[numbers[0]]), numbers) for numbers in _equal_views(views))
+    for batch in packed(shown, lambda item: len(item[0][0]) + sum(len(branches[n]) for n in item[1]), budget):
+        encoded = _encode(backbone, [inputs for inputs, _ in batch])
+        yield from states_after(backbone, zip(encoded, (n for _, n in batch), strict=True), branches, budget)
+
+
+def encode(backbone: Backbone, view: View) -> Encoded:
+    return _encode(backbone, [_inputs(backbone, view)])[0]
+
+
+def states_after(
+    backbone: Backbone, views: Iterable[tuple[Encoded, list[int]]], branches: Sequence[list[int]], budget: int
+) -> Iterator[tuple[int, Tensor]]:
+    """As `branch_states`, from encoded views and the numbers of their branches."""
+    forks = (
+        (view.opening.fork([branches[n] for n in some]), view.vision, some)
+        for view, numbers in views
+        # A view that fills the budget by itself must not be run again for every branch.
+        for some in packed(numbers, lambda n: len(branches[n]), max(budget - len(view.opening), budget // 2))
+    )
+    for batch in packed(forks, lambda fork: len(fork[0]), budget):
+        prompts, visions, groups = zip(*batch, strict=True)
+        for prompt, numbers, states in zip(prompts, groups, backbone.language(prompts, visions), strict=True):
+            own = states[len(prompt.trunk) :].split([len(branch) for branch in prompt.branches])
+            yield from zip(numbers, own, strict=True)
+
+
+def packed(items: Iterable[T], cost: Callable[[T], int], budget: int) -> Iterator[list[T]]:
+    """Runs of items within the budget. An item over it goes alone."""
+    batch: list[T] = []
+    spent = 0
+    for item in items:
+        if batch and spent + cost(item) > budget:
+            yield batch
+            batch, spent = [], 0
+        batch.append(item)
+        spent += cost(item)
+    if batch:
+        yield batch
+
+
+def _equal_views(views: Sequence[View]) -> list[list[int]]:
+    contents = {key: _content(view) for key, view in {id(view): view for view in views}.items()}
+    groups = defaultdict(list)
+    for number, view in enumerate(views):
+        groups[contents[id(view)]].append(number)
+    return list(groups.values())
+
+
+def _content(view: View) -> tuple[object, ...]:
+    if isinstance(view, Clip):
+        return view.size, view.fps, sha256(view.frames.cpu().numpy().tobytes()).digest()
+    return view.size, sha256(to_rgb(view).tobytes()).digest()
+
+
+def _inputs(backbone: Backbone, view: View) -> tuple[Prompt, list[Pixels]]:
+    if isinstance(view, Clip):
+        return clip_inputs(backbone, view)
+    pixels = backbone.processor.pixels(to_rgb(view))
+    return backbone.processor.opening(None, pixels.grid), [pixels]
+
+
+def _encode(backbone: Backbone, inputs: Sequence[tuple[Prompt, list[Pixels]]]) -> list[Encoded]:
+    features = iter(backbone.vision([part for _, parts in inputs for part in parts]))
+    return [Encoded(opening, joined([next(features) for _ in parts])) for opening, parts in inputs]
