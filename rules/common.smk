@@ -108,10 +108,12 @@ def refuse_to_delete(outputs):
 def only_relinks(job):
     """Asked again when the job is about to start, by when the jobs before it have finished."""
     if not SUBMITTING:
-        return bool(workflow.global_resources["relink"].value)
+        return snapshot.relinks(job.name)
     waits = workflow.dryrun and any(map(STALENESS.why, job.upstream()))
     with plain_errors():
-        return job.runs_a_model and not waits and is_stored(job)
+        stored = job.runs_a_model and not waits and is_stored(job)
+    snapshot.set_relinks(job.name, stored)
+    return stored
 
 
 def threads(wildcards, input, rulename):

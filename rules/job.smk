@@ -24,6 +24,5 @@ rule job:
         files=files_named_by,
     # With `exec`, no shell stands between the job and a SIGTERM. Progress goes to the log and to the terminal.
     shell:
-        "exec {params.python:q} {params.script:q} --links {output:q} --files {params.files:q} "
-        "--threads {threads} --relink {resources.relink} "
+        "exec {params.python:q} {params.script:q} --links {output:q} --files {params.files:q} --threads {threads} "
         "> >(trap '' INT TERM; exec tee -a {log:q} >&2) 2>&1"

@@ -9,13 +9,12 @@ from groundflow.plan.jobs import plan
 from groundflow.plan.keys import Keys
 from groundflow.plan.resources import allot
 from groundflow.plan.run import run_job
-from groundflow.plan.snapshot import shared
+from groundflow.plan.snapshot import relinks, shared
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--links", type=Path, nargs="+", help="the rule's outputs, the job's own link first")
 parser.add_argument("--files", nargs="+", help="the file of the result that each of those names")
 parser.add_argument("--threads", type=int)
-parser.add_argument("--relink", type=int)
 args = parser.parse_args()
 
 config, listings, on_cluster = shared()
@@ -23,5 +22,5 @@ job = plan(config)[args.links[0].relative_to(JOBS).as_posix()]
 causes = Causes(job.log)
 causes.clear()
 with causes.recorded():
-    allotment = allot(job, config.resources, args.threads, relink=bool(args.relink), on_cluster=on_cluster)
+    allotment = allot(job, config.resources, args.threads, relink=relinks(job.name), on_cluster=on_cluster)
     run_job(job, Keys(listings), allotment, dict(zip(args.links, args.files, strict=True)))

@@ -34,7 +34,6 @@ def threads_for(job: Job, resources: Resources, local_cores: int | None, *, reli
 class SlurmResources(NamedTuple):
     """In the Slurm executor's words. None leaves a resource out."""
 
-    relink: int
     slurm_account: str | None
     slurm_partition: str | None
     slurm_extra: str | None
@@ -51,7 +50,7 @@ def slurm_resources(job: Job, resources: Resources, *, relink: bool) -> SlurmRes
     section = section_for(job, resources, relink=relink)
     is_long_training = isinstance(section, TrainResources) and section.minutes >= LONG_MINUTES
     extra = f"{EARLY_SIGNAL if is_long_training else ''} {resources.sbatch}".strip() or None
-    asked = SlurmResources(int(relink), resources.account, section.partition, extra, section.mem_mb, section.minutes)
+    asked = SlurmResources(resources.account, section.partition, extra, section.mem_mb, section.minutes)
     if isinstance(section, GpuResources) and section.gpus:
         asked = asked._replace(gres=":".join(filter(None, ["gpu", section.gpu_type, str(section.gpus)])))
     if isinstance(section, TrainResources) and section.nodes > 1:

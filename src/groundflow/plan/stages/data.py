@@ -108,12 +108,12 @@ def _leaks(config: Config, benchmark: str, source: str) -> Job:
     ours, theirs = f"verify_source/{source}", f"read_benchmark/{benchmark}"
     call = Call(
         "scoring.leakage:find_leaks",
-        benchmark_folder=Unkeyed(Output(theirs)),
-        benchmark_images_folder=benchmark_images(config, benchmark),
-        source_folder=Unkeyed(Output(ours)),
-        source_images_folder=source_images(config, source),
+        benchmark=Unkeyed(Output(theirs)),
+        benchmark_images=benchmark_images(config, benchmark),
+        source=Unkeyed(Output(ours)),
+        source_images=source_images(config, source),
     )
-    reads = {"benchmark": Output(theirs, "fingerprints.jsonl"), "source": Output(ours, "fingerprints.jsonl")}
+    reads = {"fingerprints": [Output(job, "fingerprints.jsonl") for job in (theirs, ours)]}
     return Job(f"find_leaks/{benchmark}/{source}", call, reads=reads)
 
 

@@ -51,7 +51,6 @@ def job(config: Config, others: Collection[str]) -> Job:
         benchmarks=benchmarks,
         evaluations=evaluations,
         models={name: result(f"train_model/{name}") for name in trained(config)},
-        selections={name: result(f"select_records/{name}") for name in trained(config)},
         jobs={name: result(name) for name in others},
     )
     return Job("write_report", Call("report.page:write_report", results=results, workers=THREADS), "cores")
