@@ -21,6 +21,6 @@ experiments:
 
 prober:
   model: HuggingFaceTB/SmolVLM-256M-Instruct
-  view: [128, 48]
+  view: [128, 56]
   audit_examples: 44
   clicks: 32

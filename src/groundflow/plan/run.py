@@ -35,7 +35,7 @@ def run_job(job: Job, keys: Keys, allotment: Allotment, links: dict[Path, str]) 
 
 def _build(job: Job, keys: Keys, recipe: Recipe, entry: Path, allotment: Allotment) -> None:
     out, attempts = store.partial_path(entry), Attempts(entry)
-    models = {label: keys.revision(part) for label, part in job.parts() if isinstance(part, Model)}
+    models = {label: part for label, part in job.parts() if isinstance(part, Model) and not label.endswith(".of")}
     if entry.exists():
         store.set_aside(entry)
     if not out.exists():
@@ -58,7 +58,7 @@ def _build(job: Job, keys: Keys, recipe: Recipe, entry: Path, allotment: Allotme
         settings=recipe.settings,
         modules=recipe.modules,
         outputs=store.seal(out),
-        models=models,
+        models={label: keys.revision(model) for label, model in models.items()},
         packages=packages(),
         hardware=hardware(),
         **attempts.summary(),
