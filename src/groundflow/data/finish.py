@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
@@ -16,6 +16,7 @@ from groundflow.cache.digests import sha256_file
 from groundflow.config.data import SourceSettings
 from groundflow.data.audit import Auditor
 from groundflow.data.boxes import BadRecord, Size, check_convention, unit_box
+from groundflow.data.fingerprints import Fingerprint
 from groundflow.data.inspection import MISSING, Inspected
 from groundflow.data.jsonl import IndexedJsonl, iter_jsonl, write_index, write_json, write_jsonl
 from groundflow.data.records import Parsed, parse_record
@@ -58,7 +59,9 @@ def finish_source(
     check_convention(_some_boxes(lines, settings.images, images), settings.boxes, tolerance, f"source {name!r}")
 
     chosen = sampled_numbers(settings.sampling_strategy, len(lines))
-    summary, auditor, rejections, used = Summary(records=len(lines)), Auditor(settings.boxes), [], {}
+    summary, auditor = Summary(records=len(lines)), Auditor(settings.boxes)
+    rejections: list[Rejection] = []
+    used: dict[str, Fingerprint | None] = {}
 
     def samples() -> Iterator[Sample]:
         for number, line in enumerate(tqdm(lines, f"Checking {name}")):
@@ -97,7 +100,7 @@ def finish_source(
     write_json(out / "summary.json", summary)
 
 
-def sampled_numbers(strategy: str, records: int) -> Container[int]:
+def sampled_numbers(strategy: str, records: int) -> Collection[int]:
     """Chosen among all records, as the reference chooses, so mending a bad record moves no other in or out."""
     if strategy == "all":
         return range(records)

@@ -109,7 +109,9 @@ def _decode(line: bytes | msgspec.Raw, type: type[T]) -> T:
 
 
 def _split_at_pointers(text: str) -> tuple[list[str], list[Point]]:
-    parts, clicks, start = [], [], 0
+    parts: list[str] = []
+    clicks: list[Point] = []
+    start = 0
     for match in _POINTERS.finditer(text):
         numbers = [float(number) for number in match.groups() if number]
         parts += [text[start : match.start()]] + [", "] * (len(numbers) == 4)

@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from groundflow.errors import UserError
 
-WINDOW = 1 << 18  # stays in the CPU's cache
+WINDOW = 1 << 16  # stays in the CPU's cache, and under the size at which malloc asks the kernel for fresh pages
 MAX_RECORD_BYTES = 16 << 20
 MAX_DEPTH = 64
 
