@@ -7,7 +7,7 @@ export PATH := $(BIN):$(PATH)
 INSTALL = "$(BIN)/python" -m pip install --constraint envs/pins.txt --editable
 PYTEST = OMP_NUM_THREADS=1 "$(BIN)/python" -m pytest --numprocesses $(CORES) --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-full lint bench pins
+.PHONY: demo test test-full lint bench pins reference
 
 demo: .venv/.has-groundflow
 	"$(BIN)/snakemake" --cores $(CORES) all
@@ -32,7 +32,10 @@ bench: .venv/.has-groundflow
 	"$(BIN)/python" -m benchmarks
 
 pins: .venv/.has-dev .venv/.has-deepspeed
-	"$(BIN)/python" envs/pin.py
+	"$(BIN)/python" -m tools.pin
+
+reference: .venv/.has-groundflow
+	"$(BIN)/python" -m tools.config_reference
 
 .venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -1,19 +1,21 @@
 """What is wrong with the training data, and what of it is in a benchmark, with a few pictures of each."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
+from groundflow.data.audit import Audit, Case
+from groundflow.data.finish import Summary
 from groundflow.probing.results import Doubts
+from groundflow.report.formats import count
 from groundflow.report.inputs import Results, Source
 from groundflow.report.scenes import Answer, Scene, Sitting
 from groundflow.report.standings import read_json
+from groundflow.scoring.leakage import Leaks
 
 FINDINGS = {
-    "duplicate_records": "Duplicate records",
-    "conflicting_boxes": "One instruction with two boxes",
-    "blank_boxes": "Boxes on blank regions",
-    "clicks_outside": "Clicks outside their own box",
+    "duplicate_records": "duplicate record",
+    "conflicting_boxes": "one instruction, two boxes",
+    "blank_boxes": "box on a blank region",
+    "clicks_outside": "click outside its own box",
 }
 SHOWN = 4
 
@@ -21,7 +23,6 @@ SHOWN = 4
 @dataclass(frozen=True)
 class Exhibit:
     title: str
-    count: int
     sittings: list[Sitting]
 
     @property
@@ -33,65 +34,58 @@ class Exhibit:
 @dataclass(frozen=True)
 class SourceAudit:
     name: str
-    summary: dict[str, Any]
-    audit: dict[str, Any]
-    findings: list[Exhibit]
-    doubts: Exhibit | None
+    summary: Summary
+    audit: Audit
+    exhibits: list[Exhibit]
+
+    @property
+    def faults(self) -> dict[str, int]:
+        found = {FINDINGS[kind]: finding.count for kind, finding in self.audit.findings.items()}
+        return found | {f"rejected: {reason}": records for reason, records in self.summary.reasons.items()}
 
 
-def audit_sources(results: Results) -> list[SourceAudit]:
-    audits = []
-    for name, source in results.sources.items():
-        audit = read_json(source.folder / "audit.json")
-        findings = [
-            Exhibit(FINDINGS[kind], found["count"], [_finding(case, source) for case in found["examples"][:SHOWN]])
-            for kind, found in audit["findings"].items()
-        ]
-        doubts = _doubts(source.labels, source) if source.labels else None
-        audits.append(SourceAudit(name, read_json(source.folder / "summary.json"), audit, findings, doubts))
-    return audits
+def audit_source(name: str, source: Source) -> SourceAudit:
+    audit = read_json(source.folder / "audit.json", Audit)
+    cases = [(kind, case) for kind, finding in audit.findings.items() for case in finding.examples[:SHOWN]]
+    exhibits = [Exhibit("Examples of each finding", [_finding(kind, case, source) for kind, case in cases])]
+    if source.labels:
+        exhibits.append(_doubts(read_json(source.labels / "doubted.json", Doubts), source))
+    return SourceAudit(name, read_json(source.folder / "summary.json", Summary), audit, exhibits)
 
 
-def leaks(results: Results) -> list[Exhibit]:
-    """Each benchmark screenshot beside the training screenshot that it matches."""
+def leak_exhibits(results: Results) -> list[Exhibit]:
+    """Benchmark screenshots, each beside the training screenshot that it matches."""
     exhibits = []
     for name, benchmark in results.benchmarks.items():
         for source, folder in benchmark.leaks.items():
-            matches = read_json(folder / "leaks.json")["matches"]
+            matches = read_json(folder / "leaks.json", Leaks).matches
             if not (matches and benchmark.images):
                 continue
             sittings = []
             for match in matches[: SHOWN // 2]:
-                copy = "The same file" if match["exact"] else "A copy"
-                sittings += [
-                    Sitting(Scene(f"In {name}", match["image"]), benchmark.images / match["image"]),
-                    Sitting(
-                        Scene(f"{copy} in {source}", match["training_image"]),
-                        results.sources[source].images / match["training_image"],
-                    ),
-                ]
-            count = len({match["sha256"] for match in matches})
-            exhibits.append(Exhibit(f"Screenshots of {name} that are also in {source}", count, sittings))
+                copy = Scene(
+                    "The same pixels in training" if match.exact else "A copy in training", match.training_image
+                )
+                sittings.append(Sitting(Scene("In the benchmark", match.image), benchmark.images / match.image))
+                sittings.append(Sitting(copy, results.sources[source].images / match.training_image))
+            title = f"The source {source} holds {count(len(matches), 'screenshot')} of the benchmark {name}"
+            exhibits.append(Exhibit(title, sittings))
     return exhibits
 
 
-def _finding(case: dict[str, Any], source: Source) -> Sitting:
-    other = "" if case.get("other_record") is None else f" and {case['other_record']}"
-    scene = Scene(case["instruction"], f"record {case['record']}{other} · {case['image']}", boxes=case["boxes"])
-    if case.get("click"):
-        scene.answers = [Answer(*case["click"])]
-    return Sitting(scene, source.images / case["image"])
+def _finding(kind: str, case: Case, source: Source) -> Sitting:
+    other = "" if case.other_record in (None, case.record) else f", with record {case.other_record}"
+    scene = Scene(
+        case.instruction, f"record {case.record}{other} · {case.image}", boxes=case.boxes, fault=FINDINGS[kind]
+    )
+    if case.click:
+        scene.answers = [Answer(*case.click)]
+    return Sitting(scene, source.images / case.image)
 
 
-def _doubts(folder: Path, source: Source) -> Exhibit:
-    doubts = read_json(folder / "doubted.json", Doubts)
-    sittings = [
-        Sitting(
-            Scene(
-                label.instruction, f"score {label.score:.2f} · record {label.record} · {label.image}", boxes=[label.box]
-            ),
-            source.images / label.image,
-        )
-        for label in doubts.most_doubted[: 2 * SHOWN]
-    ]
-    return Exhibit("The labels that the prober doubts most", doubts.labels, sittings)
+def _doubts(doubts: Doubts, source: Source) -> Exhibit:
+    sittings = []
+    for label in doubts.most_doubted[: 2 * SHOWN]:
+        caption = f"score {label.score:.2f} · record {label.record} · {label.image}"
+        sittings.append(Sitting(Scene(label.instruction, caption, boxes=[label.box]), source.images / label.image))
+    return Exhibit(f"The labels that the prober doubts most, of {doubts.labels:,}", sittings)

@@ -13,6 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
+from groundflow.data.audit import SizeBin
+
 P = ParamSpec("P")
 Series = dict[str, Any]
 """Each experiment's data."""
@@ -25,7 +27,7 @@ STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "groundflow",
     "font.family": "sans-serif",
-    "font.size": 9,
+    "font.size": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#c8ced6",
@@ -49,7 +51,7 @@ def chart(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, str]:
     @wraps(draw)
     def render(*args: P.args, **kwargs: P.kwargs) -> str:
         with rc_context(STYLE):
-            figure = Figure(figsize=(5, 2.7), layout="constrained")
+            figure = Figure(figsize=(6, 2.8), layout="constrained")
             draw(figure.add_subplot(), *args, **kwargs)
             figure.savefig(buffer := BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
         return "data:image/svg+xml;base64," + b64encode(buffer.getvalue()).decode()
@@ -60,12 +62,12 @@ def chart(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, str]:
 @chart
 def accuracy_by_size(axes: Axes, series: Series, colours: dict[str, str]) -> None:
     for number, (name, rows) in enumerate(series.items()):
-        rates = np.array([row["hit_at_1"] for row in rows.values()])
-        lows, highs = np.array([row["interval"] for row in rows.values()]).T
+        rates = np.array([row.hit_at_1 for row in rows.values()])
+        lows, highs = np.array([row.interval for row in rows.values()]).T
         places = np.arange(len(rows)) + 0.07 * (number - (len(series) - 1) / 2)
         axes.vlines(places, lows, highs, color=colours[name], alpha=0.35)
         axes.plot(places, rates, "o-", color=colours[name])
-    axes.set_xticks(range(len(rows)), [f"{size}\nn = {row['examples']:,}" for size, row in rows.items()])
+    axes.set_xticks(range(len(rows)), [f"{size}\nn = {row.examples:,}" for size, row in rows.items()])
     axes.set(xlim=(-0.5, len(rows) - 0.5), xlabel="the target's short side")
     _rate_axis(axes, "Hit@1")
 
@@ -73,7 +75,7 @@ def accuracy_by_size(axes: Axes, series: Series, colours: dict[str, str]) -> Non
 @chart
 def coverage(axes: Axes, series: Series, colours: dict[str, str]) -> None:
     for name, points in series.items():
-        shares, rates = [point["coverage"] for point in points], [point["accuracy"] for point in points]
+        shares, rates = [point.coverage for point in points], [point.accuracy for point in points]
         axes.plot(shares, rates, "o-", color=colours[name], markevery=[-1])
     axes.set(xlim=(0, 1.02), xlabel="share of examples answered, most confident first")
     axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
@@ -100,9 +102,10 @@ def validation(axes: Axes, series: Series, colours: dict[str, str]) -> None:
 
 
 @chart
-def targets_per_record(axes: Axes, counts: dict[str, int]) -> None:
-    targets = np.array([int(count) for count in counts])
-    edges = np.arange(0.5, max(targets.max(), 8) + 1 + (width := targets.max() // 40 + 1), width)
+def targets_per_record(axes: Axes, counts: dict[int, int]) -> None:
+    targets = np.array(list(counts))
+    width = targets.max() // 40 + 1
+    edges = np.arange(0.5, max(targets.max(), 8) + 1 + width, width)
     axes.hist(targets, list(edges), weights=list(counts.values()), rwidth=0.85, color=INK)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set_xlabel("targets in a record")
@@ -110,9 +113,9 @@ def targets_per_record(axes: Axes, counts: dict[str, int]) -> None:
 
 
 @chart
-def target_sizes(axes: Axes, bins: list[dict[str, Any]]) -> None:
-    labels = [f"{row['from']}–{row['to']}" if row["to"] else f"≥ {row['from']}" for row in bins]
-    axes.bar(labels, [row["targets"] for row in bins], color=INK)
+def target_sizes(axes: Axes, bins: list[SizeBin]) -> None:
+    labels = [f"{row.start}–{row.to}" if row.to else f"≥ {row.start}" for row in bins]
+    axes.bar(labels, [row.targets for row in bins], color=INK)
     axes.set_xlabel("the target's short side, in pixels")
     _count_axis(axes, "targets")
 

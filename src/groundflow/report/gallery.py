@@ -40,7 +40,7 @@ class Gallery(msgspec.Struct):
 def build_galleries(standings: list[Standing], album: Album, budget: int) -> list[Gallery]:
     built = [_gallery(standing, LIST_BYTES // len(standings)) for standing in standings]
     sittings = list(_take_turns(sittings for _, sittings in built))
-    album.illustrate(sittings[:MOST_PICTURED], budget, "gallery")
+    album.illustrate(sittings[:MOST_PICTURED], budget, "Picturing examples")
     return [gallery for gallery, _ in built]
 
 
@@ -80,14 +80,16 @@ def _order(standing: Standing, first: set[str]) -> list[int]:
     """A seeded shuffle in which every kind of example comes up in turn, so that no filter is left without pictures."""
     numbers = list(range(len(standing.examples)))
     random.Random(0).shuffle(numbers)
-    kinds: dict[Hashable, list[int]] = defaultdict(list)
+    kinds: dict[Hashable, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
     for number in numbers:
-        hits = {entry.outcomes[number].hit for entry in standing.entries}
-        kinds[frozenset(hits), *_categories(standing.examples[number])[:1]].append(number)
-    return sorted(_take_turns(kinds.values()), key=lambda number: standing.examples[number].id not in first)
+        hits = [entry.outcomes[number].hit for entry in standing.entries]
+        category = tuple(_categories(standing.examples[number])[:1])
+        kinds[hits[0], len(set(hits))][category].append(number)
+    order = _take_turns(_take_turns(categories.values()) for categories in kinds.values())
+    return sorted(order, key=lambda number: standing.examples[number].id not in first)
 
 
-def _take_turns(queues: Iterable[list[T]]) -> Iterator[T]:
+def _take_turns(queues: Iterable[Iterable[T]]) -> Iterator[T]:
     return (item for turn in zip_longest(*queues) for item in turn if item is not None)
 
 

@@ -47,7 +47,5 @@ class Results:
     evaluations: list[Evaluation] = field(default_factory=list)
     models: dict[str, Path] = field(default_factory=dict)
     """For each trained experiment, the folder that holds training.json."""
-    selections: dict[str, Path] = field(default_factory=dict)
-    """For each trained experiment, the folder that holds selection.json."""
     jobs: dict[str, Path] = field(default_factory=dict)
     """For each job, the folder that holds its run record."""

@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from groundflow.report import figures, formats, tables
-from groundflow.report.audits import audit_sources, leaks
+from groundflow.report.audits import audit_source, leak_exhibits
 from groundflow.report.gallery import build_galleries
 from groundflow.report.inputs import Results
 from groundflow.report.runs import Runs
@@ -26,10 +26,13 @@ def write_report(results: Results, out: Path, workers: int = 1) -> None:
     standings, runs = load_standings(results), Runs(results.jobs)
     write_summary(standings, runs, out / "summary.csv")
 
-    sources, leaked = audit_sources(results), leaks(results)
-    exhibits = leaked + [exhibit for source in sources for exhibit in [*source.findings, source.doubts] if exhibit]
+    sources = [audit_source(name, source) for name, source in results.sources.items()]
+    leaks = leak_exhibits(results)
+    exhibits = leaks + [exhibit for source in sources for exhibit in source.exhibits]
     album = Album(workers)
-    album.illustrate([sitting for exhibit in exhibits for sitting in exhibit.sittings], AUDIT_PICTURE_BYTES, "audit")
+    album.illustrate(
+        [sitting for exhibit in exhibits for sitting in exhibit.sittings], AUDIT_PICTURE_BYTES, "Picturing the audit"
+    )
     galleries = build_galleries(standings, album, PICTURE_BYTES)
 
     page = (
@@ -38,11 +41,10 @@ def write_report(results: Results, out: Path, workers: int = 1) -> None:
         .render(
             standings=standings,
             sources=sources,
-            leaks=leaked,
+            leaks=leaks,
             galleries=galleries,
             pictures=list(album.numbers),
             trainings={name: read_json(folder / "training.json") for name, folder in results.models.items()},
-            selections={name: read_json(folder / "selection.json") for name, folder in results.selections.items()},
             runs=runs,
             colours=figures.assign_colours(results.config["experiments"]),
             config=results.config,

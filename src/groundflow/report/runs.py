@@ -35,14 +35,22 @@ class Runs:
         return dict(sorted(((stage, self.cost(jobs)) for stage, jobs in stages.items()), key=lambda x: -x[1].seconds))
 
     def models(self) -> dict[str, list[str]]:
-        return _distinct(record.models for record in self.records.values())
+        """Each revision once: under its Hub name, or else under the first job that used it."""
+        names = {run.notes["commit"]: run.settings["name"] for run in self.records.values() if "commit" in run.notes}
+        for job, record in self.records.items():
+            for argument, revision in record.models.items():
+                names.setdefault(revision, f"{argument.rpartition('.')[2]} of {job}")
+        return _distinct({name: revision} for revision, name in names.items())
 
     def software(self) -> dict[str, list[str]]:
         return _distinct(map(_main_packages, self.records.values()))
 
     def machines(self) -> dict[str, list[str]]:
         """The hardware, and the kernels that were really used."""
-        return _distinct(record.hardware | record.notes for record in self.records.values())
+        return _distinct(
+            record.hardware | {"gpu": record.notes.get("gpu")} | record.notes.get("kernels", {})
+            for record in self.records.values()
+        )
 
 
 def _main_packages(record: Record) -> dict[str, str]:
@@ -54,5 +62,6 @@ def _distinct(facts: Iterable[dict[str, Any]]) -> dict[str, list[str]]:
     values: dict[str, dict[str, None]] = defaultdict(dict)
     for fact in facts:
         for name, value in fact.items():
-            values[name].update(dict.fromkeys(map(str, value if isinstance(value, list) else [value])))
-    return {name: list(seen) for name, seen in values.items() if seen}
+            if value is not None:
+                values[name][str(value)] = None
+    return {name: list(seen) for name, seen in values.items()}

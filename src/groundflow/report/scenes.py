@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -46,6 +47,8 @@ class Scene(msgspec.Struct, omit_defaults=True):
     boxes: list[Box] = []
     polygon: list[tuple[float, float]] = []
     refusal: bool = False
+    fault: str | None = None
+    """What the audit found wrong with it."""
     answers: list[Answer] = []
     categories: list[int] = []
     window: Window | None = None
@@ -78,19 +81,18 @@ class Album:
 
     def illustrate(self, sittings: Sequence[Sitting], budget: int, description: str) -> None:
         """Gives pictures to the scenes in order, until the album would hold more than `budget` bytes."""
-        with (
-            ThreadPoolExecutor(self.workers) as pool,
-            tqdm(desc=description, total=budget, unit="B", unit_scale=True, mininterval=2, disable=not sittings) as bar,
-        ):
-            for start in range(0, len(sittings), BATCH):
-                batch = sittings[start : start + BATCH]
-                for sitting, (layers, masks) in zip(batch, pool.map(_photograph, batch), strict=True):
-                    if not self._add([address for address, _ in layers] + [mask for mask in masks if mask], budget):
-                        return
-                    sitting.scene.layers = [(self.numbers[address], place) for address, place in layers]
-                    for answer, mask in zip(sitting.scene.answers, masks, strict=False):
-                        answer.mask = self.numbers[mask] if mask else None
-                    bar.update(self.bytes - bar.n)
+        if not sittings:
+            return
+        with ThreadPoolExecutor(self.workers) as pool:
+            # In batches, so that little is encoded in vain once the budget is spent.
+            batches = (pool.map(_photograph, sittings[n : n + BATCH]) for n in range(0, len(sittings), BATCH))
+            photographs = zip(sittings, chain.from_iterable(batches), strict=True)
+            for sitting, (layers, masks) in tqdm(photographs, description, len(sittings)):
+                if not self._add([address for address, _ in layers] + [mask for mask in masks if mask], budget):
+                    return
+                sitting.scene.layers = [(self.numbers[address], place) for address, place in layers]
+                for answer, mask in zip(sitting.scene.answers, masks, strict=False):
+                    answer.mask = self.numbers[mask] if mask else None
 
     def _add(self, addresses: Iterable[str], budget: int) -> bool:
         new = [address for address in dict.fromkeys(addresses) if address not in self.numbers]
@@ -101,7 +103,7 @@ class Album:
         return True
 
 
-def frame(scene: Scene, size: tuple[int, int]) -> list[Window]:
+def _frame(scene: Scene, size: tuple[int, int]) -> list[Window]:
     """Sets the scene's close-ups, and returns them."""
     windows = [_window(box, size) for box in scene.boxes[:1]]
     scene.window = windows[0] if windows else None
@@ -119,7 +121,7 @@ def _photograph(sitting: Sitting) -> tuple[list[tuple[str, Window]], list[str | 
     image, scene = open_image(sitting.screenshot), sitting.scene
     if scene.size is None:
         _to_pixels(scene, *image.size)
-    windows = frame(scene, image.size)
+    windows = _frame(scene, image.size)
     whole = max(image.size) <= WHOLE_SIDE
     layers = [(_encode(image, WHOLE_SIDE, 80) if whole else _encode(image, OVERVIEW_SIDE, 55), (0, 0, *image.size))]
     if not whole:

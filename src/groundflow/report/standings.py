@@ -12,6 +12,7 @@ from groundflow.data.examples import Example
 from groundflow.data.jsonl import read_jsonl
 from groundflow.probing.results import ProbeMetrics, Verdict
 from groundflow.report.inputs import Benchmark, Evaluation, Results
+from groundflow.scoring.metrics import Metrics
 from groundflow.scoring.outcomes import Outcome
 from groundflow.scoring.paired import Comparison, paired_test
 
@@ -29,7 +30,7 @@ class Entry:
     name: str
     files: Evaluation
     refines: str | None
-    metrics: dict[str, Any]
+    metrics: Metrics
     outcomes: list[Outcome]
     probe: ProbeMetrics | None
     verdicts: list[Verdict]
@@ -61,7 +62,12 @@ class Standing:
 
     @property
     def labelled(self) -> bool:
-        return self.best.metrics["examples"] > 0
+        return self.best.metrics.examples > 0
+
+    @property
+    def leaked(self) -> int | None:
+        """The most examples that leaked into any experiment's training data. None where that was not checked."""
+        return max((entry.metrics.leaked for entry in self.entries if entry.metrics.leaked is not None), default=None)
 
     @cached_property
     def duels(self) -> list[Duel]:
@@ -83,7 +89,7 @@ def load_standings(results: Results) -> list[Standing]:
     for name, benchmark in results.benchmarks.items():
         entries = [_entry(files, results) for files in results.evaluations if files.benchmark == name]
         if entries:
-            entries.sort(key=lambda entry: -entry.metrics["hits"])
+            entries.sort(key=lambda entry: -entry.metrics.hits)
             examples = read_jsonl(benchmark.folder / "examples.jsonl", Example)
             standings.append(Standing(name, benchmark, examples, entries))
     return standings
@@ -94,7 +100,7 @@ def _entry(files: Evaluation, results: Results) -> Entry:
         name=files.experiment,
         files=files,
         refines=results.config["experiments"][files.experiment].get("refine"),
-        metrics=read_json(files.scores / "metrics.json"),
+        metrics=read_json(files.scores / "metrics.json", Metrics),
         outcomes=read_jsonl(files.scores / "outcomes.jsonl", Outcome),
         probe=read_json(files.probe / "metrics.json", ProbeMetrics) if files.probe else None,
         verdicts=read_jsonl(files.probe / "verdicts.jsonl", Verdict) if files.probe else [],

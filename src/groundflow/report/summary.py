@@ -5,6 +5,8 @@ from io import StringIO
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from groundflow.report.runs import Runs
 from groundflow.report.standings import Entry, Standing
 
@@ -44,9 +46,9 @@ def write_summary(standings: list[Standing], runs: Runs, path: Path) -> None:
 
 
 def _row(standing: Standing, entry: Entry, runs: Runs) -> dict[str, Any]:
-    low, high = entry.metrics["interval"] or (None, None)
+    low, high = entry.metrics.interval or (None, None)
     duel, probe, cost = standing.against_best(entry), entry.probe, runs.cost(entry.files.jobs)
-    return entry.metrics | {
+    return msgspec.structs.asdict(entry.metrics) | {
         "experiment": entry.name,
         "benchmark": standing.name,
         "hit_at_1_low": low,

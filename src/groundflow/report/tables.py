@@ -1,13 +1,15 @@
 """A benchmark's official table, laid out as papers lay it out."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from groundflow.report import published
 from groundflow.report.standings import Standing
+from groundflow.scoring.intervals import Tally
+from groundflow.scoring.metrics import SIZE_TABLE
 
-SIZE_TABLE = "target size"
 CROSS = " / "
+PRINTED_ORDER = ("mobile", "desktop", "web", "Dev", "Creative", "CAD", "Scientific", "Office", "OS", "text", "icon")
 
 
 @dataclass(frozen=True)
@@ -31,26 +33,37 @@ class Tables:
 
 
 def lay_out(standing: Standing) -> Tables:
-    breakdowns = standing.best.metrics["breakdowns"]
-    crossed = next((table for table in breakdowns if CROSS in table), None)
+    breakdowns = standing.best.metrics.breakdowns
+    crossed = next((table for table in breakdowns if _is_grid(table, breakdowns)), None)
     groups, shown = [], {SIZE_TABLE}
     if crossed:
         outer, inner = crossed.split(CROSS)
-        shown |= {crossed, outer, inner}
-        for group in breakdowns[outer]:
-            cells = [Column(kind, crossed, group + CROSS + kind) for kind in breakdowns[inner]]
+        shown |= {outer, inner}
+        kinds = _as_printed(breakdowns[inner])
+        for group in _as_printed(breakdowns[outer]):
+            cells = [Column(kind, crossed, group + CROSS + kind) for kind in kinds]
             groups.append((group, [cell for cell in cells if cell.row in breakdowns[crossed]]))
             groups[-1][1].append(Column("all", outer, group))
-        groups.append(("All", [Column(kind, inner, kind) for kind in breakdowns[inner]]))
+        groups.append(("All", [Column(kind, inner, kind) for kind in kinds]))
     known_as = published.recognise(standing.examples)
     return Tables(
         groups=groups,
         mean_of=crossed if crossed == "platform / data_type" else None,
-        others=[table for table, rows in breakdowns.items() if table not in shown and len(rows) > 1],
+        others=[
+            table for table, rows in breakdowns.items() if table not in shown and CROSS not in table and len(rows) > 1
+        ],
         known_as=known_as,
         published=published.figures(known_as) if known_as else {},
     )
 
 
-def tallies(standing: Standing, table: str, row: str) -> list[dict[str, Any]]:
-    return [entry.metrics["breakdowns"][table][row] for entry in standing.entries]
+def tallies(standing: Standing, table: str, row: str) -> list[Tally]:
+    return [entry.metrics.breakdowns[table][row] for entry in standing.entries]
+
+
+def _is_grid(table: str, breakdowns: Mapping[str, Collection[str]]) -> bool:
+    return CROSS in table and all(len(breakdowns[side]) > 1 for side in table.split(CROSS))
+
+
+def _as_printed(rows: Collection[str]) -> list[str]:
+    return [row for row in PRINTED_ORDER if row in rows] + [row for row in rows if row not in PRINTED_ORDER]

@@ -41,30 +41,45 @@ function view(scene, answers, frame, label) {
   return svg("svg", { viewBox: [x, y, width, height].join(" "), role: "img", "aria-label": label }, clipped);
 }
 
-function outcome(answer, experiment, place) {
+function outcome(scene, answer, experiment, place) {
   const [kind, word] = answer.hit === undefined ? ["plain", "no label"] : answer.hit ? ["good", "hit"] : ["bad", "miss"];
+  const onScreen = [answer.x, answer.y].every((value, axis) => value >= 0 && value <= scene.size[axis]);
   const facts = [
-    answer.x === null ? "no click" : `(${Math.round(answer.x)}, ${Math.round(answer.y)})`,
+    answer.x === null ? "no click" : `${onScreen ? "at" : "off the screen, at"} ${Math.round(answer.x)}, ${Math.round(answer.y)}`,
     answer.confidence !== undefined && `confidence ${answer.confidence.toFixed(2)}`,
     answer.note,
   ];
   const who = html("span", "key", html("i", place ? "rival" : "click"), html("b", "", experiment));
-  return html("p", "outcome", html("span", `tag ${kind}`, word), " ", who, " ", facts.filter(Boolean).join(" · "));
+  return [html("p", "outcome", html("span", `tag ${kind}`, word), " ", who), html("p", "facts", facts.filter(Boolean).join(" · "))];
+}
+
+// Two close-ups share the room of one, so each keeps only the part around its subject.
+function narrowed([x, y, width, height], left, right) {
+  const kept = Math.min(width, Math.max(width / 2, 1.2 * (right - left)));
+  return [Math.min(Math.max((left + right - kept) / 2, x), x + width - kept), y, kept, height];
+}
+
+function closeUps(scene, answers) {
+  const far = answers.find((answer) => answer.window);
+  const closeUp = (frame, label) => html("div", "", view(scene, answers, frame, "a close-up"), label ? html("span", "", label) : "");
+  if (!scene.layers || !(far || scene.window)) return [];
+  if (!(far && scene.window)) return [closeUp(scene.window ?? far.window)];
+  const [left, , right] = scene.boxes[0];
+  return [closeUp(narrowed(scene.window, left, right), "target"), closeUp(narrowed(far.window, far.x, far.x), "click")];
 }
 
 // `experiments` names the answers; a training record's own click has no name.
 function card(scene, answers = scene.answers ?? [], experiments = []) {
-  const far = answers.find((answer) => answer.window)?.window;
-  const closeUps = [[scene.window, "target"], [far, "click"]].filter(([frame]) => frame && scene.layers);
   return html(
     "article", "panel card",
     html("div", "whole", view(scene, answers, null, "the screenshot"), scene.layers ? "" : html("span", "", "no picture")),
-    html("div", "close-ups", ...closeUps.map(([frame, what]) =>
-      html("div", "", view(scene, answers, frame, `close-up of the ${what}`), closeUps[1] ? html("span", "", what) : ""))),
-    html("p", "instruction", scene.text),
-    scene.refusal ? html("p", "outcome", "Nothing on the screen fits: only no click is right.") : "",
-    ...experiments.map((experiment, place) => outcome(answers[place], experiment, place)),
-    html("p", "caption", scene.caption),
+    html("div", "close-ups", ...closeUps(scene, answers)),
+    html("div", "",
+      scene.fault ? html("p", "", html("span", "tag bad", scene.fault)) : "",
+      html("p", "instruction", scene.text),
+      scene.refusal ? html("p", "facts", "Nothing on the screen fits: only no click is right.") : "",
+      ...experiments.flatMap((experiment, place) => outcome(scene, answers[place], experiment, place)),
+      html("p", "caption", scene.caption)),
   );
 }
 

@@ -1,5 +1,6 @@
 // The gallery's filters, and the cards of benchmark examples elsewhere on the page.
 const PAGE = 12;
+const PREVIEW = 4;
 const galleries = read("galleries");
 const number = (value) => value.toLocaleString("en");
 
@@ -18,14 +19,22 @@ function example(gallery, scene, experiments) {
   return node;
 }
 
+function preview({ scenes, findings }) {
+  const ordinary = scenes.filter((_, place) => !findings.some((places) => places.includes(place)));
+  const misses = ordinary.filter(({ answers }) => answers[0].hit === false);
+  const others = ordinary.filter(({ answers }) => answers[0].hit !== false);
+  const missed = Math.round((PREVIEW * misses.length) / ordinary.length);
+  return [...others.slice(0, PREVIEW - missed), ...misses.slice(0, missed)];
+}
+
 function howChosen({ examples, scenes }) {
   const pictured = scenes.filter((scene) => scene.layers).length;
   if (pictured === examples) return "";
   const listed = scenes.length < examples ? `${number(scenes.length)} of ${number(examples)} examples are listed. ` : "";
   if (!pictured) return `${listed}There are no pictures, so boxes and clicks are drawn on a blank screen.`;
   return `${listed}To keep this file small, ${number(pictured)} of ${number(examples)} examples have a picture, and come first: ` +
-    "the prober's leading disagreements, then a seeded draw that takes turns among categories, and among examples that " +
-    "all, some or none of the experiments hit. They are not a fair sample: take rates from the tables.";
+    "the prober's leading disagreements, then a seeded draw that takes turns among hits, misses and disagreements, " +
+    "and among categories. They are not a fair sample: take rates from the tables.";
 }
 
 function setUpFilters(form) {
@@ -80,8 +89,7 @@ function setUpFilters(form) {
 if (galleries.length) {
   setUpFilters(document.querySelector(".filters"));
   const first = galleries.find(({ scenes }) => scenes[0]?.layers) ?? galleries[0];
-  const ordinary = first.scenes.filter((_, place) => !first.findings.flat().includes(place));
-  document.getElementById("preview").append(...ordinary.slice(0, 4).map((scene) => example(first, scene, [0])));
+  document.getElementById("preview").append(...preview(first).map((scene) => example(first, scene, [0])));
 }
 for (const holder of document.querySelectorAll("[data-benchmark]")) {
   const { benchmark, experiment } = holder.dataset;

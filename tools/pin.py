@@ -1,4 +1,4 @@
-"""Writes pins.txt, cpu.yaml and cuda.yaml from the versions in the running Python.
+"""Writes pins.txt, cpu.yaml and cuda.yaml in envs/ from the versions in the running Python.
 
 To move the pins: upgrade packages in .venv, run `make test test-full`, then `make pins`.
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-ENVS = Path(__file__).parent
+ENVS = Path(__file__).parents[1] / "envs"
 HEADER = "# Written by `make pins`.\n"
 PYTHON = "python=3.11.17"
 # conda-forge's CPU builds are a twentieth of the size of PyPI's, which bring CUDA.

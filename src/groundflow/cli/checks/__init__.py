@@ -1,0 +1,1 @@
+"""What `groundflow doctor` looks at."""

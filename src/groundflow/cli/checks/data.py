@@ -1,0 +1,91 @@
+"""A look at the start of each source, and at each benchmark's files. The workflow itself verifies all of them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from groundflow.cli.checks.findings import Findings
+from groundflow.config.data import BenchmarkSettings, SourceSettings
+from groundflow.config.root import Config, ImportedExperiment
+from groundflow.data.benchmarks.files import annotation_files, images_folder
+from groundflow.data.boxes import BadRecord, Size, check_convention
+from groundflow.data.images import open_image
+from groundflow.data.layouts import to_conversation
+from groundflow.data.records import parse_record
+from groundflow.data.stream import WINDOW, read_batches
+from groundflow.errors import UserError
+from groundflow.plan.keys import require
+from groundflow.plan.paths import made_here
+
+RECORDS_TRIED = 24
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    """Enough of a source to estimate the room that its prefeatures take."""
+
+    records: int
+    sizes: list[Size]
+
+
+def check_data(config: Config, findings: Findings) -> dict[str, Glimpse]:
+    glimpses = {}
+    for name, source in config.sources.items():
+        with findings.about(f"source {name}"):
+            if made_here(config, source.path):
+                findings.ok("the workflow draws it")
+            else:
+                glimpses[name] = _check_source(name, source, findings)
+    imported = {name: each for name, each in config.experiments.items() if isinstance(each, ImportedExperiment)}
+    for name, benchmark in config.benchmarks.items():
+        with findings.about(f"benchmark {name}"):
+            if made_here(config, benchmark.path):
+                findings.ok("the workflow draws it")
+            else:
+                _check_benchmark(benchmark, len(imported) < len(config.experiments), findings)
+    for name, experiment in imported.items():
+        with findings.about(f"experiment {name}"):
+            findings.ok(", ".join(f"{require(path)} is there" for path in experiment.predictions.values()))
+    return glimpses
+
+
+def _check_source(name: str, source: SourceSettings, findings: Findings) -> Glimpse:
+    require(source.images, folder=True)
+    first, records = _start_of(require(source.path))
+    if not first:
+        raise UserError(f"{source.path} has no records.")
+    boxes, sizes, reasons = [], [], []
+    for record in first:
+        try:
+            parsed = parse_record(msgspec.json.encode(to_conversation(record, source.boxes)), source.images)
+            sizes.append(size := open_image(source.images / parsed.image).size)
+            boxes += [(label.box, size) for label in parsed.labels]
+        except (BadRecord, UserError) as error:
+            reasons.append(str(error))
+    if not sizes:
+        raise UserError(f"None of its first {len(first)} records can be used. Check `path` and `images`. {reasons[0]}")
+    check_convention(boxes, source.boxes, 0.5, f"source {name!r}")
+    if reasons:
+        commonest = Counter(reasons).most_common(1)[0][0]
+        findings.warn(f"{len(reasons)} of its first {len(first)} records will be rejected. {commonest}")
+    else:
+        findings.ok(f"its first {len(first)} records and their screenshots are readable, and fit {source.boxes}")
+    return Glimpse(source.expected_records or records, sizes)
+
+
+def _start_of(path: Path) -> tuple[list[object], int]:
+    """The first records, and about how many there are."""
+    batches = read_batches(path)
+    first = next(batches, [])
+    if (size := path.stat().st_size) <= WINDOW:
+        first += [record for batch in batches for record in batch]
+    return first[:RECORDS_TRIED], round(len(first) * max(1, size / WINDOW))
+
+
+def _check_benchmark(benchmark: BenchmarkSettings, needs_images: bool, findings: Findings) -> None:
+    files = annotation_files(benchmark)
+    if needs_images and (images := images_folder(benchmark)):
+        require(images, folder=True)
+    findings.ok(f"{len(files)} annotation file(s) in the {benchmark.layout} layout's places")

@@ -1,0 +1,81 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+
+from groundflow import Predictor
+from groundflow.cli.main import COMMANDS, main
+from groundflow.report.overlay import CLICK_COLOUR
+from tests.project import REPOSITORY
+from tests.runs import prepared_run
+
+HEAVY = {"torch", "transformers", "numpy", "pydantic", "snakemake", "PIL"}
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "groundflow", "--help"], capture_output=True, text=True
+    )
+    assert all(command in done.stdout for command in COMMANDS)
+    assert not HEAVY & {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_help(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    assert f"usage: groundflow {command}" in capsys.readouterr().out
+
+
+def test_init_keeps_the_users_config_and_refuses_to_mix_workflows(tmp_path, capsys):
+    assert main(["init", str(tmp_path)]) == 0
+    assert (tmp_path / "Snakefile").read_bytes() == (REPOSITORY / "Snakefile").read_bytes()
+    (tmp_path / "config/config.yaml").write_text("# mine")
+    (tmp_path / "rules/data.smk").unlink()
+    (tmp_path / "Snakefile").write_text("# mine")
+    assert main(["init", str(tmp_path)]) == 1
+    assert "other versions of Snakefile" in capsys.readouterr().err
+    assert (tmp_path / "Snakefile").read_text() == "# mine"
+    assert not (tmp_path / "rules/data.smk").exists()
+
+    (tmp_path / "Snakefile").unlink()
+    assert main(["init", str(tmp_path)]) == 0
+    assert (tmp_path / "rules/data.smk").exists()
+    assert (tmp_path / "config/config.yaml").read_text() == "# mine"
+
+
+@pytest.fixture
+def screenshot(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Image.new("RGB", (224, 128), "white").save("shot.png")
+    return "shot.png"
+
+
+def test_predict_prints_the_apis_clicks_and_draws_them(tiny_backbone, tmp_path, screenshot, capsys):
+    checkpoint = prepared_run(tmp_path, tiny_backbone("qwen2_5_vl"), seeds=range(2), max_steps=1).train()
+    capsys.readouterr()
+    assert main(["predict", str(checkpoint), screenshot, "save", "关闭", "--overlay", "out.png"]) == 0
+    lines = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert [line["instruction"] for line in lines] == ["save", "关闭"]
+    click = Predictor.from_pretrained(checkpoint).predict(screenshot, "关闭")
+    assert (lines[1]["x"], lines[1]["y"]) == pytest.approx((click.x, click.y), abs=1)
+    assert Image.open("out.png").getpixel((int(click.x), int(click.y))) == CLICK_COLOUR
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["gone.png", "save"], "Cannot read the image gone.png"),
+        (["shot.png", " "], "instruction is empty"),
+        (["shot.png", "save", "--overlay", "shot.png"], "would overwrite the screenshot"),
+        (["shot.png", "save", "--overlay", "out.txt"], "must end in one of .png"),
+        (["shot.png", "save", "--overlay", "no/out.png"], "there is no folder no"),
+        (["shot.png", "save"], "phase1_mask_decoder.json"),
+    ],
+)
+def test_a_mistake_in_predict_ends_in_one_line(screenshot, capsys, arguments, message):
+    assert main(["predict", ".", *arguments]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line

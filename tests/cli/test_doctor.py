@@ -1,0 +1,82 @@
+import shutil
+
+import pytest
+
+from groundflow.cli.main import main
+from tests.project import Project
+
+
+@pytest.fixture
+def project(tmp_path, tiny_backbone):
+    project = Project(tmp_path)
+    shutil.copytree(tiny_backbone("qwen2_5_vl"), project / "tiny")
+    project.configure(
+        sources={"mine": project.add_data("mine", 3)},
+        benchmarks={"held": project.add_benchmark("held", 2)},
+        experiments={"fast": {"backbone": "tiny", "freeze": "vision"}},
+    )
+    return project
+
+
+def doctor(project, capsys, *options):
+    """The exit status, and what is said of each subject that has a fault."""
+    status = main(["doctor", "--directory", str(project.folder), "--configfile", str(project / "my.yaml"), *options])
+    output = capsys.readouterr().out
+    faults = dict(line[7:].split(": ", 1) for line in output.splitlines() if line.startswith("FAULT"))
+    assert status == bool(faults)
+    return faults, output
+
+
+def test_a_sound_project_has_no_faults_and_is_left_as_it_was(project, capsys):
+    before = set(project.folder.rglob("*"))
+    faults, output = doctor(project, capsys)
+    assert not faults
+    assert "its first 3 records" in output and "qwen2_5_vl" in output and "prefeatures take" in output
+    assert set(project.folder.rglob("*")) == before
+
+
+def test_every_fault_is_named_in_one_run(project, capsys):
+    mine = {"path": "mine/train.json", "images": "mine/images"}
+    shutil.copytree(project / "tiny", project / "cut")
+    with (project / "cut/model.safetensors").open("r+b") as weights:
+        weights.truncate(100_000)
+    project.configure(
+        sources={
+            "lost": mine | {"path": "gone.json"},
+            "astray": mine | {"images": "held"},
+            "scaled": mine | {"boxes": "xyxy-1000"},
+        },
+        benchmarks={"held": {"images": "nowhere"}},
+        experiments={
+            "cut": {"backbone": "cut"},
+            "absent": {"backbone": "./no/such/model"},
+            "deep": {"backbone": "tiny", "freeze": 99},
+            "plain": {"checkpoint": "tiny"},
+            "theirs": {"predictions": {"held": "clicks.jsonl"}},
+        },
+    )
+    expected = {
+        "source lost": "no file gone.json",
+        "source astray": "held/0.png",
+        "source scaled": "would fit: xyxy-unit",
+        "benchmark held": "no folder nowhere",
+        "experiment cut": "model.safetensors is missing or damaged",
+        "experiment absent": "no model folder",
+        "experiment deep": "freeze",
+        "experiment plain": "name it as `backbone`",
+        "experiment theirs": "no file clicks.jsonl",
+    }
+    faults, _ = doctor(project, capsys)
+    assert faults.keys() == expected.keys()
+    assert all(expected[subject] in message for subject, message in faults.items()), faults
+
+
+def test_prefeatures_that_outgrow_the_disk_are_foreseen(project, capsys):
+    project.configure(sources={"mine": {"expected_records": 10**13}})
+    assert "set `prefeatures: false`" in doctor(project, capsys)[1]
+
+
+def test_a_folder_without_a_config_is_told_how_to_get_one(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["doctor"]) == 1
+    assert "groundflow init" in capsys.readouterr().err
