@@ -5,7 +5,7 @@ import zlib
 import msgspec
 from PIL import Image, ImageChops
 
-# JPEG keeps the mean of each 8 x 8 block to within a few grey levels, and one changed letter moves it by tens.
+# Even at quality 30, JPEG keeps the mean of each 8 x 8 block to within 10 grey levels. A legible letter moves it more.
 BLOCK = 8
 BLOCK_TOLERANCE = 12
 THUMBNAIL_TOLERANCE = 3

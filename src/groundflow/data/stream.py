@@ -64,12 +64,13 @@ class _Reader:
         window = self._read(WINDOW)
         key = _FIRST_KEY.match(window)
         cut = window.rfind(key[0]) if key else 0
-        body = window[:cut].rstrip(b" \t\r\n")
-        if not body or (self.in_array and not body.endswith(b",")):
+        comma = window.rfind(b",", 0, cut)
+        if not cut or (self.in_array and window[comma:cut].rstrip(b" \t\r\n") != b","):
             return []
+        body = b"".join((b"[", memoryview(window)[:comma], b"]")) if self.in_array else window[:cut]
         for decoder in (self.usual, self.any):
             try:
-                batch = decoder.decode(b"[%b]" % body[:-1]) if self.in_array else decoder.decode_lines(body)
+                batch = decoder.decode(body) if self.in_array else decoder.decode_lines(body)
             except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                 continue
             if decoder is self.any and _too_deep(batch):

@@ -1,0 +1,43 @@
+from pathlib import Path
+
+import pytest
+
+from groundflow.config.data import SourceSettings, merge_sources
+from groundflow.errors import UserError
+
+FILE = """\
+datasets:
+  - json_path: sets/amex_bbox.json
+    images_folder: screenshots/
+    sampling_strategy: "random:10%"
+  - {name: web, json_path: /corpus/a.json, images_folder: /corpus/images, note: theirs}
+"""
+
+
+def test_a_data_config_adds_its_sources_and_takes_settings(tmp_path):
+    (path := tmp_path / "data_config.yaml").write_text("\ufeff" + FILE, newline="\r\n")
+    merged = merge_sources({"mine": {"path": "a.json", "images": "i"}, "web": {"expected_records": 3}}, path)
+    assert {name: SourceSettings(**settings) for name, settings in merged.items()} == {
+        "amex_bbox": SourceSettings(
+            path=tmp_path / "sets/amex_bbox.json", images=tmp_path / "screenshots", sampling_strategy="random:10%"
+        ),
+        "web": SourceSettings(path=Path("/corpus/a.json"), images=Path("/corpus/images"), expected_records=3),
+        "mine": SourceSettings(path=Path("a.json"), images=Path("i")),
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "sources", "message"),
+    [
+        (FILE, {"web": {"path": "b.json"}}, "Two sources are named 'web'"),
+        (FILE + "  - {json_path: other/web.json, images_folder: i}", {}, "Two sources are named 'web'"),
+        (FILE.replace("random:10%", "some"), {}, "datasets.0.sampling_strategy"),
+        ("datasets: [", {}, "line 1"),
+        ("", {}, "must hold `datasets`"),
+    ],
+    ids=range(5),
+)
+def test_a_bad_data_config_is_explained(tmp_path, text, sources, message):
+    (path := tmp_path / "data_config.yaml").write_text(text)
+    with pytest.raises(UserError, match=message):
+        merge_sources(sources, path)

@@ -1,0 +1,42 @@
+import json
+from random import Random
+
+from PIL import ImageDraw
+
+from groundflow.data.images import open_image
+from groundflow.data.screens import app
+from groundflow.scoring.leakage import find_leaks
+from groundflow.scoring.metrics import score
+from tests.data.helpers import load, record, run_benchmark, run_source
+
+
+def test_real_screens_have_46_leaked_examples_of_57(shared_data, tmp_path):
+    screens = shared_data / "real-screens"
+    source = run_source(tmp_path, None, path=screens / "train.json", images=screens / "images", expected_records=14)
+    examples = run_benchmark(out := tmp_path / "benchmark", screens, "screenspot-pro")
+    find_leaks(out, screens / "images", source, screens / "images", out)
+    seen = [one for one in examples if one.groups["group"] == ["seen"]]
+    clicks = [json.dumps({"id": one.id, "x": one.target.box[0], "y": one.target.box[1]}) for one in seen]
+    (out / "predictions.jsonl").write_text("\n".join(clicks))
+    score(out / "examples.jsonl", out / "predictions.jsonl", {"mine": out / "leaks.json"}, out)
+    metrics = load(out / "metrics.json")
+    assert [metrics[key] for key in ("examples", "hits", "leaked", "hit_at_1_without_leaked")] == [57, 46, 46, 0]
+    assert (metrics["without_leaked"]["examples"], metrics["leaked_by_source"]) == (11, {"mine": 46})
+
+
+def test_renamed_and_resaved_copies_are_found_but_an_edited_screen_is_not(tmp_path):
+    (images := tmp_path / "images").mkdir()
+    for seed in range(2):
+        app.draw(Random(seed)).image.save(images / f"{seed}.png")
+    source = run_source(tmp_path, [record("0.png"), record("1.png")], sampling_strategy="first:1")
+    screen = open_image(images / "0.png")
+    screen.convert("RGBA").save(images / "resaved.png")
+    screen.save(images / "lossy.jpg", quality=60)
+    ImageDraw.Draw(screen).text((250, 250), "8", "black", font_size=16, stroke_width=1, stroke_fill="white")
+    screen.save(images / "edited.png")
+    names = ["resaved.png", "lossy.jpg", "edited.png", "1.png"]
+    (tmp_path / "held.json").write_text(json.dumps([record(name) for name in names]))
+    run_benchmark(out := tmp_path / "benchmark", tmp_path / "held.json", "conversations")
+    find_leaks(out, images, source, images, out)
+    matches = [(one["image"], one["training_image"], one["exact"]) for one in load(out / "leaks.json")["matches"]]
+    assert matches == [("lossy.jpg", "0.png", False), ("resaved.png", "0.png", True)]
