@@ -31,7 +31,7 @@ class ProberSettings(ModelSettings):
     """Probe a sample of this many clicks of each experiment and benchmark. By default all."""
     seed: int = Field(0, ge=0)
     """Of those two samples."""
-    screen_labels: Annotated[list[str], Unkeyed] = []
+    screen_labels: Annotated[list[str], Unkeyed] = Field([])
     """Sources whose labels are ranked by doubt. Those of an experiment with `min_label_score` always are."""
 
     def keyed_scores(self) -> dict[str, Any]:

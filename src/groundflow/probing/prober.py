@@ -103,7 +103,7 @@ class Prober:
         yes, no = self._spellings("yes"), self._spellings("no")
         spelled = self._log_probabilities(states, [yes + no] * len(states))
         both = torch.stack([part.logsumexp(1) for part in spelled.split([len(yes), len(no)], dim=1)])
-        return Answers(*both.softmax(0).cpu().numpy(), both.exp().sum(0).cpu().numpy())
+        return Answers(*torch.cat([both.softmax(0), both.exp().sum(0, keepdim=True)]).cpu().numpy())
 
     def _spellings(self, word: str) -> list[int]:
         forms = [space + form for form in (word, word.title(), word.upper()) for space in ("", " ")]

@@ -1,0 +1,22 @@
+"""Real video files, for the tests that read them."""
+
+from fractions import Fraction
+
+import av
+import numpy as np
+
+
+def write_video(path, images, milliseconds, codec="ffv1"):
+    """Each image is shown from its time on."""
+    with av.open(path, "w") as container:
+        stream = container.add_stream(codec)
+        stream.width, stream.height = images[0].size
+        stream.pix_fmt = "bgr0" if codec == "ffv1" else "yuv420p"
+        stream.codec_context.time_base = Fraction(1, 1000)
+        stream.codec_context.gop_size = 8
+        for image, time in zip(images, milliseconds, strict=True):
+            frame = av.VideoFrame.from_ndarray(np.asarray(image), format="rgb24")
+            frame.pts = time
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
