@@ -1,6 +1,7 @@
 """Puts the page together: one file that needs no network."""
 
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import yaml
@@ -48,7 +49,7 @@ def write_report(results: Results, out: Path, workers: int = 1) -> None:
             runs=runs,
             colours=figures.assign_colours(results.config["experiments"]),
             config=results.config,
-            settings=yaml.safe_dump(results.config, sort_keys=False, allow_unicode=True),
+            settings=_settings(results.config),
         )
     )
     (out / "report.html").write_text(page, encoding="utf-8")
@@ -66,6 +67,12 @@ def _environment() -> Environment:
     environment.filters.update(formats.FILTERS, script_json=_script_json)
     environment.globals.update(figures=figures, tables=tables)
     return environment
+
+
+def _settings(config: dict[str, Any]) -> str:
+    """A config that can be run as it is. A data_config's sources are already among the others."""
+    whole = {section: settings for section, settings in config.items() if settings and section != "data_config"}
+    return yaml.safe_dump(whole, sort_keys=False, allow_unicode=True)
 
 
 def _script_json(value: object) -> Markup:

@@ -1,0 +1,173 @@
+"""As a new user: install the package outside the checkout, make a folder, and run a shortened demo in it."""
+
+import csv
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import yaml
+
+from groundflow.cache.record import read_record
+from groundflow.config.load import load_config
+from tests.manual import commands, has_placeholder
+from tests.project import REPOSITORY, Project
+from tests.workflow.test_slurm import PROFILE, slurm  # noqa: F401
+
+pytestmark = pytest.mark.slow
+
+PIP = [sys.executable, "-m", "pip", "--quiet"]
+
+
+@dataclass
+class User:
+    bin: Path
+    folder: Path
+
+    def run(self, program, *arguments, path=(), status=0):
+        command = [self.bin / "python", "-m", "snakemake"] if program == "snakemake" else [self.bin / program]
+        # Only the new environment and the system are on the PATH.
+        environment = os.environ | {"PATH": os.pathsep.join(map(str, [*path, self.bin, os.defpath]))}
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        done = subprocess.run(
+            [*command, *arguments], cwd=self.folder, env=environment, text=True, timeout=1800, **streams
+        )
+        assert status in (None, done.returncode) and "Traceback" not in done.stdout, done.stdout
+        return done.stdout
+
+    def init(self, folder):
+        self.run("groundflow", "init", folder)
+        return User(self.bin, folder)
+
+    def summary(self):
+        with (self.folder / "results/summary.csv").open() as file:
+            return list(csv.DictReader(file))
+
+
+def install(requirement, folder):
+    """Only groundflow is installed. The gigabytes of its dependencies are borrowed, without this checkout's link."""
+    venv.create(folder)
+    subprocess.run([*PIP, "--python", folder / "bin/python", "install", "--no-deps", requirement], check=True)
+    (site,) = folder.glob("lib/*/site-packages")
+    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    user = User(folder / "bin", folder)
+    assert user.run("python", "-c", "import groundflow; print(groundflow.__file__)").startswith(str(site))
+    return user
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    subprocess.run([*PIP, "wheel", "--no-deps", "--wheel-dir", folder, REPOSITORY], check=True)
+    return install(next(folder.glob("*.whl")), folder / "venv")
+
+
+@pytest.fixture(scope="module")
+def demo(installed, tmp_path_factory):
+    """The demo's own config and real model, on a few screens."""
+    user = installed.init(tmp_path_factory.mktemp("demo") / "my project")
+    config = yaml.safe_load((path := user.folder / "config/config.yaml").read_text())
+    config["screens"]["train"]["count"], config["screens"]["test"]["count"] = 4, 2
+    config["experiments"]["demo"] |= {"max_steps": 4, "validation_share": 0.25}
+    config["prober"] |= {"audit_examples": 8, "clicks": 2}
+    path.write_text(yaml.safe_dump(config))
+    assert "No faults." in user.run("groundflow", "doctor")
+    user.run("snakemake", "-c", "2", "all")
+    shutil.copy(path, user.folder / "my.yaml")
+    shutil.copy(min(user.folder.glob("results/screens/test/images/*")), user.folder / "screenshot.png")
+    return user
+
+
+def test_the_demo_ends_in_a_report_and_a_second_run_does_nothing(demo, tmp_path):
+    (row,) = demo.summary()
+    assert (row["experiment"], row["leaked"]) == ("demo", "0") and int(row["examples"]) >= 16
+    page = (demo.folder / "results/report.html").read_text(encoding="utf-8")
+    revision = read_record(demo.folder / "results/models/demo").models["backbone"]
+    for shown in ("a random click", "Training loss", "held-out training screenshots", "AUROC", '"mask":', revision):
+        assert shown in page
+    (tmp_path / "shown.yaml").write_text(html.unescape(re.search('id="settings">(.*?)</pre>', page, re.S)[1]))
+    assert load_config(tmp_path / "shown.yaml") == load_config(demo.folder / "my.yaml")
+    assert "Nothing to be done" in demo.run("snakemake", "-c", "2", "all")
+
+
+def test_the_command_line_clicks_where_the_workflow_did(demo):
+    question = json.loads((demo.folder / "results/jobs/read_benchmark/held-out/questions.jsonl").open().readline())
+    predicted = json.loads((demo.folder / "results/eval/demo/held-out/predictions.jsonl").open().readline())
+    screenshot = f"results/screens/test/images/{question['image']}"
+    click = json.loads(demo.run("groundflow", "predict", "results/models/demo", screenshot, question["instruction"]))
+    assert (click["x"], click["y"]) == pytest.approx((predicted["x"], predicted["y"]), abs=1)
+
+
+def shown(program):
+    runnable = [arguments for arguments in commands(program) if not has_placeholder(arguments)]
+    return pytest.mark.parametrize("arguments", runnable, ids=" ".join)
+
+
+def succeeds_unless_its_data_is_absent(output, arguments, success):
+    needs_data = any(argument.startswith("config/") for argument in arguments)
+    assert re.search(success, output) or (needs_data and re.search("There is no (file|folder)", output)), output
+
+
+@shown("snakemake")
+def test_the_manuals_snakemake_commands_plan(demo, arguments):
+    output = demo.run("snakemake", *arguments, "--dry-run", status=None)
+    succeeds_unless_its_data_is_absent(output, arguments, "Nothing to be done|This was a dry-run|Report created")
+
+
+@shown("groundflow")
+def test_the_manuals_groundflow_commands_run(demo, arguments):
+    demo.run("groundflow", *arguments)
+
+
+@pytest.fixture
+def tiny(installed, tmp_path, tiny_backbone):
+    user, project = installed.init(tmp_path), Project(tmp_path)
+    project.configure(
+        sources={"mine": project.add_data("mine", 2)},
+        benchmarks={"held": project.add_benchmark("held", 2)},
+        experiments={"tiny": {"backbone": str(tiny_backbone("qwen2_5_vl")), "max_steps": 1, "decoder_channels": 8}},
+        resources={"cpu": {"cores": 1, "mem_mb": 500}, "gpu": {"cores": 1, "mem_mb": 500}},
+    )
+    shutil.copy(project / "my.yaml", project / "config/config.yaml")
+    return user
+
+
+def test_doctor_asks_slurm_and_the_wheel_runs_on_it(tiny, slurm):  # noqa: F811
+    Project(tiny.folder).configure(resources={"train": {"partition": "absent"}})
+    output = tiny.run("groundflow", "doctor", "--slurm", "--configfile", "my.yaml", path=[slurm.bin], status=1)
+    assert re.findall("^(ok|FAULT) +Slurm, resources.(\\w+)", output, re.M) == [
+        ("ok", "cpu"),
+        ("FAULT", "train"),
+        ("ok", "gpu"),
+    ]
+    assert not slurm.jobs()
+    tiny.run("snakemake", *PROFILE, "all", path=[slurm.bin])
+    assert [job.state for job in slurm.training()] == ["COMPLETED"]
+    assert [row["examples"] for row in tiny.summary()] == ["2"]
+
+
+def test_jobs_run_in_the_pinned_conda_environment(tiny):
+    if not (conda := shutil.which("conda")):
+        pytest.skip("needs conda on the PATH")
+    # Kept between runs, under the hash of the environment's file.
+    prefix = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "groundflow/test-envs")
+    tiny.run("snakemake", "-c", "2", "all", "--sdm", "conda", "--conda-prefix", prefix, path=[Path(conda).parent])
+    python = yaml.safe_load((tiny.folder / "envs/cpu.yaml").read_text())["dependencies"][0]
+    packages = read_record(tiny.folder / "results/models/tiny").packages
+    assert f"python={packages['python']}" == python and "snakemake" not in packages
+    assert [row["examples"] for row in tiny.summary()] == ["2"]
+
+
+def test_a_git_url_installs_a_workflow_that_plans_the_demo(tmp_path):
+    if not (REPOSITORY / ".git").exists():
+        pytest.skip("needs a git checkout")
+    user = install(f"git+{REPOSITORY.as_uri()}", tmp_path / "venv").init(tmp_path / "work")
+    assert "train_model" in user.run("snakemake", "--dry-run", "all")
