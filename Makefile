@@ -25,7 +25,7 @@ lint: .venv/.has-dev
 	"$(BIN)/ruff" format --check
 	"$(BIN)/snakefmt" --check Snakefile rules workflow
 	"$(BIN)/snakemake" --lint
-	"$(BIN)/lint-imports"
+	"$(BIN)/lint-imports" --no-logo
 	"$(BIN)/mypy"
 
 bench: .venv/.has-groundflow

@@ -55,7 +55,8 @@ def _gallery(standing: Standing, budget: int) -> tuple[Gallery, list[Sitting]]:
         for entry in entries
     ]
     categories: dict[str, int] = {}
-    scenes, sittings, places = [], [], {}
+    scenes: list[Scene] = []
+    sittings, places = [], {}
     for number in order:
         example = standing.examples[number]
         lines = [lines.get(example.id, Prediction(example.id, None, None)) for lines in predictions]

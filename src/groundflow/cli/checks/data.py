@@ -1,6 +1,5 @@
-"""A look at the start of each source, and at each benchmark's files. The workflow itself verifies all of them."""
+"""A look at the start of each source, and at each benchmark's annotations. The workflow itself verifies all of them."""
 
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from groundflow.cli.checks.findings import Findings
 from groundflow.config.data import BenchmarkSettings, SourceSettings
 from groundflow.config.root import Config, ImportedExperiment
 from groundflow.data.benchmarks.files import annotation_files, images_folder
+from groundflow.data.benchmarks.read import read_annotations
 from groundflow.data.boxes import BadRecord, Size, check_convention
 from groundflow.data.images import open_image
 from groundflow.data.layouts import to_conversation
@@ -18,6 +18,7 @@ from groundflow.data.stream import WINDOW, read_batches
 from groundflow.errors import UserError
 from groundflow.plan.keys import require
 from groundflow.plan.paths import made_here
+from groundflow.report.formats import count
 
 RECORDS_TRIED = 24
 
@@ -68,8 +69,7 @@ def _check_source(name: str, source: SourceSettings, findings: Findings) -> Glim
         raise UserError(f"None of its first {len(first)} records can be used. Check `path` and `images`. {reasons[0]}")
     check_convention(boxes, source.boxes, 0.5, f"source {name!r}")
     if reasons:
-        commonest = Counter(reasons).most_common(1)[0][0]
-        findings.warn(f"{len(reasons)} of its first {len(first)} records will be rejected. {commonest}")
+        findings.warn(f"{len(reasons)} of its first {len(first)} records will be rejected. {reasons[0]}")
     else:
         findings.ok(f"its first {len(first)} records and their screenshots are readable, and fit {source.boxes}")
     return Glimpse(source.expected_records or records, sizes)
@@ -85,7 +85,14 @@ def _start_of(path: Path) -> tuple[list[object], int]:
 
 
 def _check_benchmark(benchmark: BenchmarkSettings, needs_images: bool, findings: Findings) -> None:
-    files = annotation_files(benchmark)
-    if needs_images and (images := images_folder(benchmark)):
-        require(images, folder=True)
-    findings.ok(f"{len(files)} annotation file(s) in the {benchmark.layout} layout's places")
+    if not (images := images_folder(benchmark)):
+        # Reading Parquet files means writing out their images.
+        return findings.ok(count(len(annotation_files(benchmark)), "Parquet file"))
+    annotations = read_annotations(benchmark, images).values()
+    needed = sorted({each.image for each in annotations if needs_images or each.size is None})
+    if missing := [name for name in needed if not (require(images, folder=True) / name).is_file()]:
+        raise UserError(
+            f"{len(missing):,} of its {len(needed):,} images are missing, such as {images / missing[0]}. "
+            "Supply them, or set `images` to their folder."
+        )
+    findings.ok(count(len(annotations), "example") + (", and no image is missing" if needed else ""))

@@ -100,4 +100,4 @@ def _fetch_all_but_weights(name: str, revision: str | None) -> tuple[Path, int]:
         ) from None
     if not weights:
         raise UserError(f"{name} has no safetensors weights, and no other kind is loaded.")
-    return Path(folder), sum(file.file_size for file in weights)
+    return Path(folder), sum(file.file_size or 0 for file in weights)
