@@ -31,7 +31,7 @@ def record(image="a.png", instruction="<image> open", **fields):
 
 
 def load(path):
-    text = path.read_text()
+    text = path.read_text(encoding="utf-8")
     return [json.loads(line) for line in text.splitlines()] if path.suffix == ".jsonl" else json.loads(text)
 
 

@@ -51,7 +51,7 @@ def test_screenspot_parquet(read, tmp_path):
 
 
 def test_pro_keeps_boxes_as_released_and_skips_all_json(read):
-    records = [PRO | {"id": 7, "bbox": [-5, 20, 300, 60]}, PRO | {"bbox": None}]
+    records = [PRO | {"id": 7, "bbox": [-5, 20, 300, 60]}, PRO | {"bbox": None, "img_size": [200.0, 100.0]}]
     examples = read("screenspot-pro", {"annotations/word.json": records, "annotations/all.json": records})
     assert [(one.id, one.target) for one in examples] == [("7", Target("box", (-5, 20, 300, 60))), ("word_1", None)]
 

@@ -92,8 +92,9 @@ def test_sizes_means_and_coverage(tmp_path):
         ([{"id": "0", "point": [1, 1]}], "missing required field `x`"),
         ([{"id": "0", "x": float("nan"), "y": 1}], "null for no click"),
         ([{"id": "0", "x": None, "y": 1}], "only one"),
+        ([{"id": id, "x": 0.2, "y": 0.15} for id in range(3)], "must be in pixels"),
     ],
 )
 def test_bad_predictions_are_refused(tmp_path, clicks, message):
     with pytest.raises(UserError, match=message):
-        scored(tmp_path, [BOX], clicks)
+        scored(tmp_path, [BOX] * 3, clicks)

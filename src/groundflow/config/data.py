@@ -98,5 +98,5 @@ def _read_datasets(path: Path) -> list[_Dataset]:
     except (OSError, yaml.YAMLError) as error:
         raise UserError(f"Cannot read the data_config {path}: {error}") from None
     except ValidationError as error:
-        faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+        faults = "; ".join(f"{'.'.join(map(str, fault['loc'])) or 'file'}: {fault['msg']}" for fault in error.errors())
         raise UserError(f"{path} must hold `datasets`, a list of `json_path` and `images_folder`. {faults}") from None

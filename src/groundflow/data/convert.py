@@ -33,7 +33,7 @@ class _Usual(msgspec.Struct, gc=False, forbid_unknown_fields=True, kw_only=True)
 
 def convert(raw: Path, boxes: Convention, out: Path) -> None:
     encoder = msgspec.json.Encoder()
-    with (out / "records.jsonl").open("wb") as file:
+    with (out / "records.jsonl").open("wb", buffering=1 << 20) as file:
         for batch in read_batches(raw, _Usual, progress=f"Converting {raw.name}"):
             file.write(encoder.encode_lines([_canonical(record, boxes) for record in batch]))
 

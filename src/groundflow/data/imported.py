@@ -12,6 +12,8 @@ from groundflow.data.predictions import Prediction
 from groundflow.data.stream import read_values
 from groundflow.errors import UserError
 
+ENOUGH_COORDINATES = 6  # to tell fractions of the screen from clicks in its first pixel
+
 
 class _Line(msgspec.Struct):
     id: str | int
@@ -26,7 +28,7 @@ def import_predictions(path: Path, examples: Path, out: Path) -> None:
     for number, value in enumerate(read_values(path)):
         place = f"Prediction {number} of {path}"
         try:
-            line = msgspec.convert(value, _Line)
+            line = msgspec.convert(value, _Line, strict=False)
         except msgspec.ValidationError as error:
             raise UserError(f"{place} needs `id`, and `x` and `y` in pixels (null for no click): {error}.") from None
         if (id := str(line.id)) not in ids:
@@ -36,4 +38,7 @@ def import_predictions(path: Path, examples: Path, out: Path) -> None:
         if (line.x is None) != (line.y is None):
             raise UserError(f"{place} has only one of `x` and `y`. For no click, make both null.")
         predictions[id] = Prediction(id, line.x, line.y, line.confidence)
+    fractions = [0 < value < 1 for one in predictions.values() for value in (one.x, one.y) if value and value != -1]
+    if len(fractions) >= ENOUGH_COORDINATES and sum(fractions) > 0.9 * len(fractions):
+        raise UserError(f"The clicks in {path} lie in 0-1, but must be in pixels. Multiply them by the images' sizes.")
     write_jsonl(out / "predictions.jsonl", (predictions[id] for id in ids if id in predictions))

@@ -15,7 +15,7 @@ from groundflow.data.samples import Box, Turn
 T = TypeVar("T")
 Point = tuple[float, float]
 
-_NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
+_NUMBER = r"\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)"
 _PAIR = rf"\[{_NUMBER},{_NUMBER}\s*\]"
 _POINTERS = re.compile(rf"\bx={_NUMBER},\s*y={_NUMBER}|from_coord={_PAIR},\s*to_coord={_PAIR}", re.ASCII)
 _ROLES = {"human": "user", "user": "user", "gpt": "assistant", "assistant": "assistant", "system": "system"}
@@ -82,7 +82,10 @@ def parse_record(line: bytes | msgspec.Raw, images: Path) -> Parsed:
                 parsed.labels.append(Label(len(parsed.turns), instruction, _box(turn.bbox_gt, place), clicks))
             parsed.turns.append(Turn("assistant", parts, recipient, turn.end_turn is not False))
         else:
-            raise BadRecord(f"malformed record: turn {place} is not a user's, a reply to one, or a leading system turn")
+            raise BadRecord(
+                f"malformed record: turn {place}, from {turn.speaker or turn.role!r}, is not a user's, "
+                "an assistant's text that follows one, or a leading system turn"
+            )
     if not parsed.labels:
         raise BadRecord("no target: no reply holds `x=…, y=…` or `from_coord=[…], to_coord=[…]`")
     return parsed

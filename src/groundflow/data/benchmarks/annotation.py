@@ -52,6 +52,7 @@ class Reader(Protocol):
 
 def tables(**rows: str | None) -> dict[str, list[str]]:
     """A table for each field that the example has, led by one that crosses the first two."""
+    rows = {table: row and row.strip() for table, row in rows.items()}
     (first, one), (second, other), *_ = rows.items()
     crossed = {f"{first} / {second}": [f"{one} / {other}"]} if one and other else {}
     return crossed | {table: [row] for table, row in rows.items() if row}

@@ -24,7 +24,7 @@ def fits(record: dict[str, Any]) -> bool:
 
 
 def read(record: dict[str, Any], origin: Origin) -> list[Annotation]:
-    entry = msgspec.convert(record, _Entry)
+    entry = msgspec.convert(record, _Entry, strict=False)
     groups: dict[str, list[str]] = {"box_type": [entry.box_type], "GUI_types": sorted(set(entry.GUI_types))}
     target = _target(entry.box_type, entry.box_coordinates or [])
     return [Annotation(entry.id, entry.image_path, entry.image_size, entry.instruction, target, "xyxy-pixels", groups)]

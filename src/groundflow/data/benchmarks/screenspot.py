@@ -39,9 +39,9 @@ def fits(record: dict[str, Any]) -> bool:
 
 def read(record: dict[str, Any], origin: Origin) -> list[Annotation]:
     if origin.file.suffix != ".parquet":
-        entry = msgspec.convert(record, _Json)
+        entry = msgspec.convert(record, _Json, strict=False)
         return [_annotation(entry, entry.img_filename, entry.img_filename, "xywh-pixels")]
-    row = msgspec.convert(record, _Parquet)
+    row = msgspec.convert(record, _Parquet, strict=False)
     # Every row repeats its screenshot, and two different ones may share a file name.
     image = origin.images / (hashlib.sha256(row.image.content).hexdigest() + PurePosixPath(row.file_name).suffix)
     origin.images.mkdir(exist_ok=True)

@@ -24,7 +24,7 @@ def fits(record: dict[str, Any]) -> bool:
 
 
 def read(record: dict[str, Any], origin: Origin) -> list[Annotation]:
-    entry = msgspec.convert(record, _Entry)
+    entry = msgspec.convert(record, _Entry, strict=False)
     target = Target("box", entry.bbox) if entry.bbox else None
     groups = tables(group=entry.group, ui_type=entry.ui_type, application=entry.application)
     return [Annotation(entry.id, entry.img_filename, entry.img_size, entry.instruction, target, "xyxy-pixels", groups)]
