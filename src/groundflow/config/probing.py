@@ -1,6 +1,6 @@
 """The prober, and experiments that refine another's clicks."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
@@ -33,10 +33,6 @@ class ProberSettings(ModelSettings):
     """Of those two samples."""
     screen_labels: Annotated[list[str], Unkeyed] = Field([])
     """Sources whose labels are ranked by doubt. Those of an experiment with `min_label_score` always are."""
-
-    def keyed_scores(self) -> dict[str, Any]:
-        """The settings that decide the score of one click, for the jobs that draw no sample."""
-        return {name: value for name, value in self.keyed().items() if name not in ("audit_examples", "clicks", "seed")}
 
 
 class RefinedExperiment(Section):
