@@ -56,7 +56,7 @@ class Run:
 class Project:
     def __init__(self, folder):
         self.folder = folder
-        self.environment = {"OMP_NUM_THREADS": "1"}
+        self.environment = {}
 
     def __truediv__(self, path):
         return self.folder / path
@@ -110,7 +110,9 @@ class Project:
 
     def groundflow(self, *arguments, fails=False):
         command = [sys.executable, "-m", "groundflow", *arguments, "--configfile", "my.yaml"]
-        done = subprocess.run(command, cwd=self.folder, env=os.environ | self.environment, capture_output=True, text=True)
+        done = subprocess.run(
+            command, cwd=self.folder, env=os.environ | self.environment, capture_output=True, text=True
+        )
         assert bool(done.returncode) == fails, done.stdout + done.stderr
         return done.stdout + done.stderr
 

@@ -2,7 +2,9 @@
 
 import json
 import os
+import resource
 import shutil
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -12,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from groundflow.cache.files import write_atomically
-from groundflow.cache.record import NOTES_VARIABLE
+from groundflow.cache.record import NOTES_VARIABLE, note
 
 HEARTBEAT_SECONDS = 20
 
@@ -45,6 +47,8 @@ class Attempts:
         finally:
             ended.set()
             write()
+        largest = max(resource.getrusage(whose).ru_maxrss for whose in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+        note("peak_memory_mb", largest // (2**20 if sys.platform == "darwin" else 2**10))
 
     def summary(self) -> dict[str, Any]:
         times = [json.loads(path.read_bytes()) for path in sorted(self.folder.glob("*.time"))]

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from enum import IntEnum
 from pathlib import Path
@@ -59,7 +59,9 @@ class Causes:
         return None
 
     @contextmanager
-    def recorded(self, *, exit_when_stopped: int = FAILED) -> Iterator[None]:
+    def recorded(
+        self, *, exit_when_stopped: int = FAILED, when_stopped: Callable[[], None] = lambda: None
+    ) -> Iterator[None]:
         """Whatever ends this process leaves a cause, and a traceback goes only to the log."""
         process = os.getpid()
 
@@ -67,6 +69,7 @@ class Causes:
             # Not by an exception, which a stage might take for a bad image.
             if os.getpid() == process:
                 self.add(STOPPED)
+                when_stopped()
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
 
@@ -75,6 +78,7 @@ class Causes:
             yield
         except (Interrupted, KeyboardInterrupt):
             self.add(STOPPED)
+            when_stopped()
             sys.exit(exit_when_stopped)
         except UserError as error:
             self.add(Cause(Kind.USER, str(error)))

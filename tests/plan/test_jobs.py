@@ -1,0 +1,112 @@
+import inspect
+import re
+import subprocess
+import sys
+from importlib import import_module
+from operator import attrgetter
+
+import pytest
+import yaml
+
+from groundflow.config.root import Config
+from groundflow.errors import UserError
+from groundflow.plan.job import Call
+from groundflow.plan.jobs import plan
+from groundflow.plan.resources import allot, slurm_resources, threads_for
+from tests.project import REPOSITORY
+
+EVERY_KIND = """
+screens: {drawn: {count: 2, seed: 1}}
+sources:
+  one: {path: results/screens/drawn/screens.json, images: results/screens/drawn/images}
+  two: {path: two.json, images: shots, shards: 2}
+benchmarks: {pro: {path: results/screens/drawn/screens.json, layout: conversations}}
+experiments:
+  frozen: {backbone: hub/model, freeze: all, min_label_score: 0.1}
+  fast: {backbone: hub/model, freeze: vision}
+  tuned: {backbone: results/models/fast, sources: [two]}
+  released: {checkpoint: hub/checkpoint}
+  written: {generator: hub/model}
+  reranked: {refine: fast, rerank: true}
+  theirs: {predictions: {pro: clicks.jsonl}}
+prober: {model: hub/model}
+resources:
+  account: lab
+  cpu: {partition: short}
+  gpu: {partition: big, gpu_type: h100, cores: 8}
+  train: {gpus: 4, nodes: 2, cores: 32}
+"""
+
+
+@pytest.fixture(scope="module")
+def config():
+    return Config.model_validate(yaml.safe_load(EVERY_KIND))
+
+
+@pytest.fixture(scope="module")
+def jobs(config):
+    return plan(config)
+
+
+def test_every_call_fits_its_function(jobs):
+    for job in jobs.values():
+        assert set(job.upstream(unkeyed=True)) <= jobs.keys()
+        for label, call in job.parts(unkeyed=True):
+            if isinstance(call, Call):
+                function = attrgetter(call.function)(import_module(call.module))
+                inspect.signature(function).bind(**call.arguments, **({} if label else {"out": None}))
+
+
+def test_every_stage_has_a_rule(jobs):
+    rules = "".join(path.read_text() for path in (REPOSITORY / "rules").glob("*.smk"))
+    assert set(re.findall(r"use rule job as (\w+)", rules)) == {job.stage for job in jobs.values()}
+
+
+def test_experiments_share_a_download_and_their_vision_features(jobs):
+    shared = [name for name in jobs if name.startswith(("fetch_model", "extract_vision"))]
+    assert shared == ["fetch_model/hub--model", "fetch_model/hub--checkpoint", "extract_vision/frozen/0"]
+    assert jobs["write_manifest/fast"].upstream() == ["fetch_model/hub--model", "extract_vision/frozen/0"]
+
+
+def test_a_model_depends_on_its_own_sources_and_on_the_model_that_it_tunes(jobs):
+    assert set(jobs["train_model/tuned"].upstream()) == {
+        "train_model/fast",
+        "verify_source/two",
+        "select_records/tuned",
+    }
+    assert "validate_prefeatures/tuned" in jobs["train_model/tuned"].upstream(unkeyed=True)
+
+
+def test_a_model_cannot_be_its_own_backbone():
+    settings = yaml.safe_load(EVERY_KIND)
+    settings["experiments"]["fast"]["backbone"] = "results/models/tuned"
+    with pytest.raises(UserError, match="its own backbone"):
+        plan(Config.model_validate(settings))
+
+
+@pytest.mark.parametrize(
+    ("name", "relink", "expected"),
+    [
+        ("convert/two", False, ("short", None, None, 1)),
+        ("predict/fast/pro/0", False, ("big", "gpu:h100:1", None, 8)),
+        ("train_model/fast", False, ("big", "gpu:h100:4", 2, 32)),
+        ("train_model/fast", True, ("short", None, None, 1)),
+    ],
+)
+def test_a_job_asks_slurm_for_what_it_will_use(config, jobs, name, relink, expected):
+    asked = slurm_resources(jobs[name], config.resources, relink=relink)
+    threads = threads_for(jobs[name], config.resources, None, relink=relink)
+    assert (asked.slurm_partition, asked.gres, asked.nodes, threads) == expected
+    assert asked.slurm_account == "lab"
+
+
+def test_without_slurm_jobs_share_this_machines_gpus(config, jobs):
+    assert threads_for(jobs["predict/fast/pro/0"], config.resources, 16, relink=False) == 4
+    training = allot(jobs["train_model/fast"], config.resources, 16, relink=False, on_cluster=False)
+    assert (training.nodes, training.processes) == (1, 4)
+
+
+def test_planning_imports_nothing_heavy():
+    code = "import sys, groundflow.plan.jobs, groundflow.plan.run, groundflow.plan.staleness; print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"torch", "numpy", "pandas", "PIL", "huggingface_hub"} & set(imported)

@@ -1,0 +1,184 @@
+"""`snakemake --profile slurm` on a real Slurm of two nodes, which has stand-ins for GPUs and no network."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+import pytest
+
+from tests.project import Project, wait_for
+
+pytestmark = pytest.mark.slow
+
+SCRIPT = Path(__file__).with_name("local-slurm.sh")
+PROFILE = [
+    "--profile",
+    "slurm",
+    "--slurm-init-seconds-before-status-checks",
+    "1",
+    "--seconds-between-status-checks",
+    "1",
+]
+MODEL = "results/models/tiny"
+# Keeps a run of a few steps going for as long as a test needs it to.
+DAWDLE = """
+_step = Seg2ClickTrainer.training_step
+def _dawdle(*arguments, **options):
+    Path(f"step-{arguments[0].step}").touch()
+    time.sleep(1 if Path("dawdle").exists() else 0)
+    return _step(*arguments, **options)
+Seg2ClickTrainer.training_step = _dawdle
+"""
+
+
+class Submitted(NamedTuple):
+    number: str
+    comment: str
+    state: str
+    gres: str
+
+    @property
+    def rule(self):
+        return self.comment.removeprefix("rule_").partition("_wildcards")[0]
+
+
+class Slurm:
+    def __init__(self, folder):
+        self.bin, self.earlier = folder / "bin", 0
+
+    def __call__(self, command, *arguments):
+        return subprocess.run([self.bin / command, *arguments], check=True, capture_output=True, text=True).stdout
+
+    def jobs(self):
+        lines = self("squeue", "--noheader", "--states=all", "--sort=i", "--format=%i|%k|%T|%b").splitlines()
+        return [job for line in lines if int((job := Submitted(*line.split("|"))).number) > self.earlier]
+
+    def forget_jobs(self):
+        self.earlier = max([self.earlier, *(int(job.number) for job in self.jobs())])
+
+    def training(self):
+        return [job for job in self.jobs() if job.rule == "train_model"]
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    if os.geteuid() != 0 or not shutil.which("slurmctld", path="/usr/sbin"):
+        pytest.skip("needs root, and Debian's slurmctld, slurmd, slurm-client, munge and iproute2")
+    # A socket's path must be short, which pytest's are not.
+    with tempfile.TemporaryDirectory(prefix="slurm") as folder:
+        environment = os.environ | {"SLURM_DIR": folder}
+        try:
+            subprocess.run([SCRIPT, "start"], env=environment, check=True)
+            yield Slurm(Path(folder))
+        finally:
+            subprocess.run([SCRIPT, "stop"], env=environment, check=True)
+
+
+@pytest.fixture(scope="module")
+def configured(slurm, tmp_path_factory, tiny_backbone):
+    project = Project(tmp_path_factory.mktemp("cluster"))
+    backbone = str(tiny_backbone("qwen2_5_vl"))
+    project.configure(
+        sources={"mine": project.add_data("mine", 4)},
+        benchmarks={"pro": project.add_benchmark("pro", 2)},
+        experiments={
+            "tiny": {"backbone": backbone, "max_steps": 80, "batch_size": 2, "decoder_channels": 8, "shards": 2}
+        },
+        resources={"cpu": {"cores": 1, "mem_mb": 500}, "gpu": {"cores": 1, "mem_mb": 500, "minutes": 20}},
+    )
+    with (project.own_code() / "training/trainer.py").open("a") as module:
+        module.write(DAWDLE)
+    project.environment["PATH"] = f"{slurm.bin}:{os.environ['PATH']}"
+    return project
+
+
+@pytest.fixture
+def project(configured, slurm):
+    slurm.forget_jobs()
+    (configured / "dawdle").touch()
+    started = []
+    configured.submit = lambda target: started.append(configured.start(target, *PROFILE, local=False)) or started[-1]
+    yield configured
+    for process in started:
+        process.kill()
+
+
+def next_step(project, running):
+    """Waits until training takes a step, and says which it was."""
+    for path in project.folder.glob("step-*"):
+        path.unlink()
+    steps = wait_for(lambda: list(project.folder.glob("step-*")) or running.poll() is not None, 300)
+    assert running.poll() is None, (project / "terminal.txt").read_text()
+    return min(int(path.name.removeprefix("step-")) for path in steps)
+
+
+def nodes_of_ranks(project):
+    ranks = [each for each in psutil.process_iter(["cmdline", "cwd"]) if each.info["cwd"] == str(project.folder)]
+    ranks = [each.environ() for each in ranks if "run_rank.py" in " ".join(each.info["cmdline"][:3])]
+    return {environment["RANK"]: environment["SLURMD_NODENAME"] for environment in ranks}
+
+
+def test_all_runs_on_two_nodes_and_outlasts_a_time_limit(project, slurm):
+    project.configure(resources={"train": {"nodes": 2}})
+    running = project.submit("all")
+    next_step(project, running)
+    assert nodes_of_ranks(project) == {"0": "n1", "1": "n2"}
+
+    slurm("scontrol", "update", f"JobId={slurm.training()[0].number}", "EndTime=now+1")
+    wait_for(lambda: len(slurm.training()) == 2)
+    # No periodic checkpoint was due, so this is the one that SIGTERM asked for.
+    assert next_step(project, running) > 0
+    (project / "dawdle").unlink()
+    assert "It is submitted again" in project.finish(running)
+
+    assert [job.state for job in slurm.training()] == ["TIMEOUT", "COMPLETED"]
+    assert json.loads((project / MODEL / "training.json").read_text())["steps"] == 80
+    assert project.record("train_model/tiny").attempts == 2
+    assert json.loads((project / "results/eval/tiny/pro/metrics.json").read_text())["missing"] == 0
+    on_gpus = [job.rule for job in slurm.jobs() if "gpu" in job.gres]
+    assert on_gpus == ["train_model", "train_model", "predict", "predict"]
+    assert not {"index", "write_manifest", "collect_predictions", "score"} & {job.rule for job in slurm.jobs()}
+    assert project.stale() == {}
+
+    slurm.forget_jobs()
+    (project / MODEL).unlink()
+    project.finish(project.submit(MODEL))
+    assert ["gpu" in job.gres for job in slurm.jobs()] == [False]
+
+
+def test_a_job_goes_on_after_a_lost_node_and_preemption_but_not_after_a_cancel(project, slurm):
+    project.configure(
+        experiments={"tiny": {"learning_rate": 0.001, "save_minutes": 0}}, resources={"train": {"nodes": 1}}
+    )
+    project.run("prefeatures")
+    running = project.submit(MODEL)
+    wait_for(lambda: next_step(project, running) > 0)
+    number = slurm.training()[0].number
+    node = slurm("squeue", "--noheader", f"--job={number}", "--format=%N").strip()
+    slurm("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=test")
+    wait_for(lambda: slurm.training()[0].state == "PENDING")
+    slurm("scontrol", "update", f"NodeName={node}", "State=RESUME")
+    reached = next_step(project, running)
+    assert reached > 0
+
+    slurm("sbatch", "--partition=urgent", "--nodes=2", "--exclusive", "--output=/dev/null", "--wrap=true")
+    wait_for(lambda: slurm.training()[0].state == "PENDING")
+    assert next_step(project, running) > reached
+
+    slurm("scancel", number)
+    assert "train_model/tiny failed. It was cancelled." in project.finish(running, fails=True)
+    assert [job.number for job in slurm.training()] == [number]
+
+
+def test_a_failure_reaches_the_terminal_and_is_not_retried(project, slurm):
+    (project / "dawdle").unlink()
+    project.configure(experiments={"tiny": {"learning_rate": 1e30}}, resources={"train": {"nodes": 1}})
+    project.run("prefeatures")
+    output = project.finish(project.submit(MODEL), fails=True)
+    assert "Lower learning_rate.\nLog: logs/train_model/tiny.log" in output
+    assert [job.state for job in slurm.training()] == ["FAILED"]
