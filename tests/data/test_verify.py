@@ -152,6 +152,8 @@ def test_a_rerun_reads_and_decodes_only_what_changed(root, monkeypatch):
         return sorted(path.stem for path in read if path in paths), sorted(name[0] for name in decoded)
 
     assert work() == (["a", "b", "c"], ["a", "b", "c"])
+    with pytest.raises(UserError, match="was found"):
+        run_source(root, records, images=root / "mistyped")
     assert work() == ([], [])
     os.utime(paths[0], (1, 1))
     before = paths[1].stat()

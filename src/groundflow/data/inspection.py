@@ -63,13 +63,19 @@ def inspect_images(
 
     def inspect_bucket(bucket: int) -> list[Inspected]:
         file = memo / f"{bucket}.msgpack"
-        before, after = _recall(file), {}
+        before, results = _recall(file), []
+        # What is known of a missing image is kept, so that a mistyped folder does not cost a second decoding.
+        after = dict(before)
         for image in sorted(buckets[bucket]):
-            after[image] = _inspect(folder, image, boxes[image], convention, before.get(image))
+            if os.path.isfile(folder / image):  # noqa: PTH113 (unlike Path.is_file, it takes a name that is too long)
+                after[image] = _inspect(folder, image, boxes[image], convention, before.get(image))
+                results.append(after[image].result)
+            else:
+                results.append(Inspected(image, problem=MISSING))
             bar.update()
         if after != before:
             write_atomically(file, msgspec.msgpack.encode(after))
-        return [memory.result for memory in after.values()]
+        return results
 
     # Pillow and hashlib release the GIL.
     with tqdm(desc="Verifying images", total=len(boxes)) as bar, ThreadPoolExecutor(workers) as pool:
@@ -87,8 +93,6 @@ def _inspect(
     folder: Path, image: str, boxes: Sequence[float], convention: Convention, known: _Memory | None
 ) -> _Memory:
     path = folder / image
-    if not os.path.isfile(path):  # noqa: PTH113 (unlike Path.is_file, it takes a name that is too long)
-        return _Memory(None, "", b"", Inspected(image, problem=MISSING))
     boxes_digest = hashlib.sha256(convention.encode() + np.asarray(boxes, float).tobytes()).digest()
     if known and known.boxes_digest != boxes_digest:
         known = None
