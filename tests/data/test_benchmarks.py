@@ -112,3 +112,8 @@ def test_a_mended_label_changes_no_question(read, tmp_path):
     (question,) = load(tmp_path / "out/questions.jsonl")
     read("screenspot-pro", {"a.json": [PRO | {"bbox": [1, 2, 3, 4]}]})
     assert load(tmp_path / "out/questions.jsonl") == [question]
+
+
+def test_a_box_convention_that_would_be_ignored_is_refused(read):
+    with pytest.raises(ValueError, match="remove `boxes`"):
+        read("screenspot-pro", {"a.json": [PRO]}, boxes="xywh-pixels")

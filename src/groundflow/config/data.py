@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
 from groundflow.config.base import Section, Unkeyed
 from groundflow.errors import UserError
@@ -45,6 +45,12 @@ class BenchmarkSettings(Section):
     """By default `images/` in the benchmark's folder, or beside its file. Parquet files hold their own."""
     boxes: Convention = "xyxy-unit"
     """How the `conversations` layout writes boxes. The other layouts have their own conventions."""
+
+    @model_validator(mode="after")
+    def _boxes_need_conversations(self) -> Self:
+        if self.boxes != "xyxy-unit" and self.layout != "conversations":
+            raise ValueError(f"`layout: {self.layout}` has its own box convention, so remove `boxes`")
+        return self
 
 
 class ScreensSettings(Section):
