@@ -86,7 +86,7 @@ def test_every_variation_of_a_conversation_is_read(root):
 def test_names_as_people_write_them_resolve(root):
     path = save_noise(root / "images/截图 1/é.png")
     (root / "images/linked").symlink_to(path.parent)
-    out = run_source(root, [record("截图 1\\é.png"), record(str(path)), record("linked/é.png")])
+    out = run_source(root, [record("截图 1\\é.png"), record(str(path)), record("linked/e\u0301.png")])
     assert [sample.image for sample in samples(out)] == ["截图 1/é.png", "截图 1/é.png", "linked/é.png"]
 
 

@@ -39,7 +39,9 @@ def decode_image(data: bytes) -> Image.Image:
         raise UserError(f"oversized image: over the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
         raise UserError(f"undecodable image: not one of {', '.join(FORMATS)}") from None
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # each of Pillow's decoders fails in its own way
         raise UserError(f"truncated or corrupt image: {error}") from None
 
 

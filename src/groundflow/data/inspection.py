@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+import unicodedata
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -31,6 +32,7 @@ MISSING = "missing image"
 
 class Inspected(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     image: str
+    """As the records spell it. The fingerprint has the file's own name."""
     fingerprint: Fingerprint | None = None
     """None where there is a problem."""
     problem: str = ""
@@ -67,9 +69,9 @@ def inspect_images(
         # What is known of a missing image is kept, so that a mistyped folder does not cost a second decoding.
         after = dict(before)
         for image in sorted(buckets[bucket]):
-            if os.path.isfile(folder / image):  # noqa: PTH113 (unlike Path.is_file, it takes a name that is too long)
-                after[image] = _inspect(folder, image, boxes[image], convention, before.get(image))
-                results.append(after[image].result)
+            if name := _on_disk(folder, image):
+                after[name] = _inspect(folder, name, boxes[image], convention, before.get(name))
+                results.append(msgspec.structs.replace(after[name].result, image=image))
             else:
                 results.append(Inspected(image, problem=MISSING))
             bar.update()
@@ -80,6 +82,13 @@ def inspect_images(
     # Pillow and hashlib release the GIL.
     with tqdm(desc="Verifying images", total=len(boxes)) as bar, ThreadPoolExecutor(workers) as pool:
         yield from pool.map(inspect_bucket, sorted(buckets))
+
+
+def _on_disk(folder: Path, image: str) -> str | None:
+    """macOS takes an accented letter and a letter with its accent as one name, so its copies may hold either."""
+    names = (image, unicodedata.normalize("NFC", image), unicodedata.normalize("NFD", image))
+    # Unlike Path.is_file, this takes a name that is too long.
+    return next((name for name in dict.fromkeys(names) if os.path.isfile(folder / name)), None)  # noqa: PTH113
 
 
 def _recall(file: Path) -> dict[str, _Memory]:

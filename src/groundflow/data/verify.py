@@ -44,8 +44,10 @@ def verify_images(
         for place, bucket in enumerate(inspect_images(images, numbers, boxes, workers, memo)):
             if place == 0 and len(bucket) >= EARLY_CHECK_IMAGES:
                 # A bucket is a fair sample, so a plainly wrong convention need not cost hours of decoding.
-                found = [result.fingerprint for result in bucket if result.fingerprint]
-                sample = ((box, (one.width, one.height)) for one in found for box in boxes_in(numbers[one.image]))
+                found = {result.image: result.fingerprint for result in bucket if result.fingerprint}
+                sample = (
+                    (box, (one.width, one.height)) for image, one in found.items() for box in boxes_in(numbers[image])
+                )
                 check_convention(sample, boxes, 0.5, f"the source with images in {images}")
             yield from bucket
 

@@ -60,5 +60,7 @@ def _example(id: str, annotation: Annotation, image: Fingerprint | None) -> Exam
             f"Example {id!r} was annotated on {annotation.size} pixels, but {annotation.image} has {size}, so its "
             "target would be misplaced. Use the original image, or mend the annotation."
         )
-    sha256, target = image.sha256 if image else None, annotation.target_in_pixels(size)
-    return Example(id, annotation.image, sha256, *size, annotation.instruction, target, annotation.groups)
+    name, sha256 = (image.image, image.sha256) if image else (annotation.image, None)
+    return Example(
+        id, name, sha256, *size, annotation.instruction, annotation.target_in_pixels(size), annotation.groups
+    )
