@@ -11,7 +11,7 @@ def noise(width, height, seed=0):
 
 
 def plain_model(folder):
-    return AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32).eval()
+    return AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32, use_kernels=False).eval()
 
 
 def plain_states(model, processor, image, ids):

@@ -44,7 +44,8 @@ def test_qwen_prompts(family, tiny_backbone):
     processor = load_processor(tiny_backbone(family))
     builder, size = DialogueBuilder(processor, "Point."), (3 * processor.cell, 2 * processor.cell)
     assert spelled(processor, builder.instructions(processor.grid(*size), [" Close it "]).prompt.ids) == (
-        "<|im_start|>system\nPoint.<|im_end|>\n<|im_start|>user\n<|vision_start|>[6]<|vision_end|> Close it <|im_end|>\n"
+        "<|im_start|>system\nPoint.<|im_end|>\n"
+        "<|im_start|>user\n<|vision_start|>[6]<|vision_end|> Close it <|im_end|>\n"
         f"<|im_start|>assistant<|recipient|>os\npyautogui.click({POINTER})"
     )
     dialogue = builder.sample(Sample(0, "a.png", "", *size, TURNS, system="Own."), independent=False)

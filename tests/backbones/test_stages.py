@@ -60,6 +60,10 @@ def test_resuming_at_a_block_changes_nothing(backbone, block):
     )
 
 
+def test_no_kernel_is_fetched_from_the_hub(backbone):
+    assert not backbone.model.use_kernels
+
+
 def test_a_prompt_without_an_image_and_cached_decoding_agree(backbone):
     processor = backbone.processor
     prompt = processor.opening(None, None).extend(processor.encode(processor.ask("Is it?")))

@@ -2,36 +2,9 @@ import pytest
 import torch
 
 from groundflow.training.model import TrainingModel
-from groundflow.training.schedule import Pack
 from tests.runs import prepared_run
 from tests.tiny_models import FAMILIES
-
-CPU = torch.device("cpu")
-
-
-def loss_and_gradients(run, packs=((0, 1, 2, 3),)):
-    loader = run.loader()
-    model = TrainingModel(loader.recipe, CPU).train()
-    model.fit_standardisers(map(loader.record, range(4)))
-    model.tune_execution()
-    # LoRA's B and the fusion's last layer start at zero, which would leave half of the gradients zero.
-    generator = torch.Generator().manual_seed(0)
-    for weight in model.trainable().values():
-        weight.data += 0.02 * torch.randn(weight.shape, generator=generator)
-    total = 0.0
-    for records in packs:
-        loss = model(loader(Pack(list(records), 1, True))) / 4
-        loss.backward()
-        total += loss.item()
-    return total, {name: weight.grad for name, weight in model.trainable().items()}
-
-
-def assert_same(first, second, tolerance):
-    assert first[0] == pytest.approx(second[0], rel=tolerance / 4)
-    assert first[1].keys() == second[1].keys()
-    for part in {name.split(".")[0] for name in first[1]}:
-        a, b = (torch.cat([g.flatten() for n, g in each[1].items() if n.startswith(part)]) for each in (first, second))
-        assert (a - b).norm() < tolerance * b.norm()
+from tests.training.gradients import CPU, assert_same, loss_and_gradients
 
 
 @pytest.mark.parametrize("freeze", ["vision", 1, "all"])
@@ -74,5 +47,19 @@ def test_lora_covers_every_linear_layer_above_the_cut(family, freeze, blocks, vi
 
     assert [adapted(block) for block in backbone.text_model.layers] == [{n in blocks} for n in range(4)]
     assert all(adapted(part) == {vision} for part in backbone.vision_modules)
-    assert all("lora_" in name or name.startswith("head.") for name in model.trainable())
+    assert all("lora_" in name or name.startswith("decoder.") for name in model.trainable())
     assert not any("lm_head" in name for name in model.trainable())
+
+
+def test_automatic_checkpointing_covers_only_what_a_pack_needs(tiny_backbone, tmp_path):
+    loader = prepared_run(tmp_path, tiny_backbone("qwen2_vl"), range(4)).loader()
+    execution = TrainingModel(loader.recipe, CPU).execution
+    dialogues = [loader.record(number).dialogue for number in range(4)]
+    execution.budget = sum(block.width for block in execution.language) * len(dialogues[0].prompt) * 2
+
+    def recomputed(count):
+        execution.plan(dialogues[:count])
+        return sum(block.recompute for block in execution.vision + execution.language)
+
+    assert 0 == recomputed(1) < recomputed(2) < recomputed(4) < 6
+    assert recomputed(1) == 0

@@ -54,7 +54,7 @@ class Pixels:
     """A resized screenshot. It stays in bytes until it is on the device: a quarter of the traffic of FP32."""
 
     rgb: Tensor
-    """uint8 [height, width, 3]"""
+    """uint8 [height, width, 3], or [time steps, height, width, 3] from a clip."""
     grid: Grid
 
 

@@ -13,6 +13,7 @@ from huggingface_hub.errors import HFValidationError
 from safetensors import SafetensorError
 from transformers import AutoModelForImageTextToText
 
+from groundflow.cache.record import note
 from groundflow.config.base import Precision
 from groundflow.errors import UserError
 
@@ -32,7 +33,9 @@ def model_folder(name: str | Path) -> Path:
 
 def local_device() -> torch.device:
     if torch.cuda.is_available():
-        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        note("gpu", torch.cuda.get_device_name(device))
+        return device
     return torch.device("cpu")
 
 
@@ -56,6 +59,8 @@ def load_weights(folder: Path, dtype: torch.dtype, device: torch.device) -> Any:
                 attn_implementation="sdpa",
                 use_safetensors=True,
                 trust_remote_code=False,
+                # On a GPU, transformers would fetch and run kernels from the Hub, or fail where it cannot be reached.
+                use_kernels=False,
                 output_loading_info=True,
                 ignore_mismatched_sizes=True,
             )

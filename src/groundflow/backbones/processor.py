@@ -68,6 +68,10 @@ class Processor(ABC):
         """A token's side, in pixels of the resized image."""
 
     @property
+    def patches_a_token(self) -> int:
+        return (self.cell // self.config.vision_config.patch_size) ** 2
+
+    @property
     def mask_cell(self) -> int:
         """A token's side, in pixels of a new decoder's mask."""
         return self.cell

@@ -136,6 +136,6 @@ class QwenBackbone(Backbone):
         """One row a patch, a token's four together. A still image fills each of a patch's time steps."""
         grid, config = screenshot.grid, self.tower.config
         side = config.patch_size
-        pixels = self.normalised(screenshot.rgb).view(grid.rows, MERGE, side, grid.cols, MERGE, side, 3, 1)
-        ordered = pixels.permute(0, 3, 1, 4, 6, 7, 2, 5).expand(*[-1] * 5, config.temporal_patch_size, -1, -1)
+        pixels = self.normalised(screenshot.rgb).view(-1, grid.rows, MERGE, side, grid.cols, MERGE, side, 3)
+        ordered = pixels.permute(1, 4, 2, 5, 7, 0, 3, 6).expand(*[-1] * 5, config.temporal_patch_size, -1, -1)
         return ordered.reshape(grid.tokens * MERGE**2, -1)

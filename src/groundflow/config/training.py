@@ -75,14 +75,14 @@ class TrainedExperiment(ModelSettings):
     """How ranks share the work. The ZeRO stages need DeepSpeed."""
     pack_tokens: Annotated[PositiveInt, Unkeyed] = 8192
     """Tokens in one forward pass; a longer record goes alone. Lower it to save memory."""
-    checkpoint_vision: Annotated[bool, Unkeyed] = False
-    """Gradient checkpointing in the vision tower."""
-    checkpoint_language: Annotated[bool, Unkeyed] = False
-    """Gradient checkpointing in the language model."""
+    checkpoint_vision: Annotated[bool | Literal["auto"], Unkeyed] = "auto"
+    """Gradient checkpointing in the vision tower. `auto` covers as many blocks as each pack needs to fit the GPU."""
+    checkpoint_language: Annotated[bool | Literal["auto"], Unkeyed] = "auto"
+    """The same, in the language model."""
     compile: Annotated[bool, Unkeyed] = True
     """On a GPU, compile the blocks and the decoder with torch.compile."""
     workers: Annotated[NonNegativeInt | None, Unkeyed] = None
-    """Processes that load data for each rank. By default its spare cores, up to 8, on a GPU, and none on a CPU."""
+    """Processes that load data for each rank. By default its spare cores, up to 12, on a GPU, and none on a CPU."""
     save_minutes: Annotated[float, Unkeyed] = Field(15.0, ge=0)
     """Time between resumable checkpoints."""
 

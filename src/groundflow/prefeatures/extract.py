@@ -16,6 +16,7 @@ from tqdm import tqdm
 from groundflow.backbones.base import Backbone
 from groundflow.backbones.dialogue import Dialogue
 from groundflow.backbones.grid import Grid, Pixels, Vision
+from groundflow.backbones.loading import local_device
 from groundflow.backbones.pointers import add_pointer_tokens
 from groundflow.backbones.processor import Processor
 from groundflow.backbones.registry import load_backbone, load_processor
@@ -81,13 +82,13 @@ class Extraction:
 
     @torch.no_grad()
     def _computed(self, missing: list[Wanted]) -> Iterator[tuple[Wanted, schema.Fields]]:
-        settings = self.settings
-        backbone = load_backbone(self.processor.folder, max_pixels=settings.max_pixels, precision=settings.precision)
-        if self.block != schema.VISION:
-            add_pointer_tokens(backbone)
-        packs = list(pack(missing, lambda each: each.tokens, PACK_TOKENS[backbone.device.type]))
-        started = time.perf_counter()
-        with closing(Prefetcher(partial(_load_all, self.load), packs, backbone.device)) as loaded:
+        device, folder, settings = local_device(), self.processor.folder, self.settings
+        packs = list(pack(missing, lambda each: each.tokens, PACK_TOKENS[device.type]))
+        with closing(Prefetcher(partial(_load_all, self.load), packs, device)) as loaded:
+            backbone = load_backbone(folder, max_pixels=settings.max_pixels, precision=settings.precision)
+            if self.block != schema.VISION:
+                add_pointer_tokens(backbone)
+            started = time.perf_counter()
             for members, inputs in zip(packs, loaded, strict=True):
                 yield from zip(members, self.compute(backbone, inputs), strict=True)
         seconds = time.perf_counter() - started
@@ -141,9 +142,7 @@ def extract_language(
 
 def _check_space(folder: Path, needed: int) -> None:
     free = shutil.disk_usage(folder).free
-    statement = (
-        f"These prefeatures need {needed / 1e9:,.2f} GB more in {folder.parent}, where {free / 1e9:,.2f} GB are free."
-    )
+    statement = f"Prefeatures need {needed / 1e9:,.2f} GB more in {folder.parent}, which has {free / 1e9:,.2f} GB free."
     if needed > free:
         raise UserError(f"{statement} Free some space, lower max_pixels, or set `prefeatures: false`.")
     tqdm.write(statement)

@@ -1,7 +1,7 @@
 """The mask decoder. Its attributes' names are the keys of the released weight file."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -12,8 +12,7 @@ from groundflow.backbones.grid import Grid
 CHUNK_CELLS = 32_768
 
 
-@dataclass
-class Context:
+class Context(NamedTuple):
     """What a backbone makes of one screenshot and its instructions."""
 
     grid: Grid
@@ -48,7 +47,7 @@ class Standardiser(nn.Module):
 
 def _block(channels: int) -> nn.Sequential:
     groups = max(count for count in range(1, 33) if channels % count == 0)
-    return nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1), nn.GroupNorm(groups, channels), nn.GELU())
+    return nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1), nn.GroupNorm(groups, channels))
 
 
 class MaskDecoder(nn.Module):
@@ -88,12 +87,29 @@ class MaskDecoder(nn.Module):
         return self.visual_proj(self.visual_norm(states + residual))
 
     def masks(self, screens: Tensor, queries: Tensor) -> Tensor:
-        """Logits [queries, height, width], from screens [queries or 1, rows, columns, channels]."""
-        queries = self.query_norm(self.standardise[2](queries.float()))[:, None, None]
-        modulated = screens * (1 + self.query_scale(queries).tanh()) + self.query_bias(queries)
-        # Channels stay last in memory, where convolutions are fastest and the pixel shuffle moves whole rows.
-        cells = self.output(self.block2(self.block1(modulated.permute(0, 3, 1, 2)))).permute(0, 2, 3, 1)
-        return cells.unflatten(3, (self.cell, self.cell)).transpose(2, 3).flatten(3, 4).flatten(1, 2)
+        """Logits [queries, height, width], from screens [queries or 1, rows, columns, channels].
+
+        Channels stay last in memory, where convolutions are fastest. The steps between the convolutions see a flat
+        list of tokens, so that one compiled graph of each serves every grid.
+        """
+        shape = screens.shape[1:3]
+
+        def convolve(convolution: nn.Module, tokens: Tensor) -> Tensor:
+            return convolution(tokens.unflatten(1, shape).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+
+        tokens = self.modulate(screens.flatten(1, 2), queries)
+        for convolution, norm in (self.block1, self.block2):
+            tokens = self.activate(norm, convolve(convolution, tokens).flatten(1, 2))
+        cells = convolve(self.output, tokens).unflatten(3, (self.cell, self.cell))
+        return cells.transpose(2, 3).flatten(3, 4).flatten(1, 2)
+
+    def modulate(self, screens: Tensor, queries: Tensor) -> Tensor:
+        queries = self.query_norm(self.standardise[2](queries.float()))[:, None]
+        return screens * (1 + self.query_scale(queries).tanh()) + self.query_bias(queries)
+
+    def activate(self, norm: nn.Module, tokens: Tensor) -> Tensor:
+        channels_last = tokens[:, None].permute(0, 3, 1, 2)
+        return nn.functional.gelu(norm(channels_last)).to(tokens.dtype)[:, :, 0].mT.contiguous()
 
     def logits(self, context: Context) -> Iterator[Tensor]:
         """Each query's logits, decoded a chunk at a time."""

@@ -26,5 +26,5 @@ def export(recipe: Recipe, weights: dict[str, Tensor], dtype: torch.dtype, out: 
                 weight.data.copy_(trained[name])
         adapted.merge_and_unload(safe_merge=True)
     decoder = new_decoder(recipe.manifest)
-    decoder.load_state_dict({name: weight for name, weight in under("head.decoder.").items() if "/" not in name})
+    decoder.load_state_dict({name: weight for name, weight in under("decoder.").items() if "/" not in name})
     save_checkpoint(out, backbone, decoder, recipe.manifest)

@@ -19,13 +19,16 @@ Targets = Sequence[Sequence[Box]]
 
 
 class Head(nn.Module):
-    """Called once a pack however many chunks it decodes, as ZeRO-3 needs the same calls on every rank."""
+    decoder: MaskDecoder
 
     def __init__(self, decoder: MaskDecoder) -> None:
         super().__init__()
-        self.decoder = decoder
-        self.screen = decoder.screen
-        self.losses = partial(_losses, decoder)
+        # ZeRO-3 needs every rank to call the same modules, but ranks decode different numbers of chunks.
+        # So it is shown one module, called once a pack, that holds the decoder's weights and hides its layers.
+        self.__dict__["decoder"] = decoder
+        for name, weight in decoder.named_parameters():
+            self.register_parameter(name.replace(".", "_"), weight)
+        self.mask_losses = mask_losses
 
     def forward(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
         """In training, the sum of the records' losses. Otherwise the number of targets hit."""
@@ -38,11 +41,11 @@ class Head(nn.Module):
             by_grid[context.grid].append((context, boxes))
         # Past this, chunks are decoded again in the backward pass, and memory stops growing with the targets.
         recompute = sum(len(each.queries) * each.grid.tokens for each in contexts) > 2 * CHUNK_CELLS
-        losses_of = partial(checkpoint, self.losses, use_reentrant=False) if recompute else self.losses
+        losses_of = partial(checkpoint, self._losses, use_reentrant=False) if recompute else self._losses
         total = torch.zeros((), device=device)
         for grid, group in by_grid.items():
             alike, counts = [context for context, _ in group], np.array([len(boxes) for _, boxes in group])
-            screens = self.screen(
+            screens = self.decoder.screen(
                 torch.cat([each.vision for each in alike]), torch.cat([each.states for each in alike])
             )
             bounds = pixel_bounds([box for _, boxes in group for box in boxes], grid.cols * cell, grid.rows * cell)
@@ -57,6 +60,10 @@ class Head(nn.Module):
                 total = total + (losses_of(screens, *chunk) * weights).sum()
         return total
 
+    def _losses(self, screens: Tensor, owners: Tensor, queries: Tensor, bounds: Tensor) -> Tensor:
+        screens = screens if len(screens) == 1 else screens.index_select(0, owners)
+        return self.mask_losses(self.decoder.masks(screens, queries), bounds)
+
     def _hits(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
         hits = 0
         device = contexts[0].queries.device
@@ -66,7 +73,3 @@ class Head(nn.Module):
                     click = click_from_mask(logits.sigmoid().cpu().numpy(), (1, 1))
                     hits += click.x is not None and click.y is not None and x0 <= click.x <= x1 and y0 <= click.y <= y1
         return torch.tensor(float(hits), device=device)
-
-
-def _losses(decoder: MaskDecoder, screens: Tensor, owners: Tensor, queries: Tensor, bounds: Tensor) -> Tensor:
-    return mask_losses(decoder.masks(screens.index_select(0, owners), queries), bounds)

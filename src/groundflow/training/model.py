@@ -1,12 +1,10 @@
 """The part of Seg2Click that lies above what is stored."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import cast
 
 import torch
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from groundflow.backbones.base import Backbone
 from groundflow.backbones.decoder_manifest import read_manifest
@@ -19,6 +17,7 @@ from groundflow.seg2click.checkpoint import load_decoder, new_decoder
 from groundflow.seg2click.decoder import Context, Standardiser
 from groundflow.training.adapters import add_lora
 from groundflow.training.batches import Batch, Record
+from groundflow.training.execution import Execution
 from groundflow.training.head import Head
 
 # Nearly every pixel is background. A decoder that learns alone stalls if it must first find that out.
@@ -52,8 +51,10 @@ class TrainingModel(nn.Module):
         self.head = Head(decoder.to(device))
         if self.backbone and experiment.freeze != "all":
             add_lora(self.backbone, experiment)
+        self.execution = Execution(self.backbone, self.head, experiment, device)
 
     def forward(self, batch: Batch) -> Tensor:
+        self.execution.plan([record.dialogue for record in batch.records])
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
             return self.head(self.contexts(batch.records), [record.boxes for record in batch.records])
 
@@ -86,26 +87,9 @@ class TrainingModel(nn.Module):
                 cast(Standardiser, standardiser).fit(examples)
 
     def trainable(self) -> dict[str, nn.Parameter]:
-        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+        adapters = self.backbone.named_parameters("backbone") if self.backbone else ()
+        weights = [*adapters, *self.head.decoder.named_parameters("decoder")]
+        return {name: weight for name, weight in weights if weight.requires_grad}
 
-    def tune_execution(self) -> None:
-        """Compilation and gradient checkpointing, which change speed and memory but not the result."""
-        experiment = self.experiment
-        # ZeRO-3 swaps weights in and out through hooks, which compiled code would pass by.
-        compiled = experiment.compile and self.device.type == "cuda" and experiment.strategy != "zero3"
-        if compiled:
-            # Blocks of every kind pass through the same wrappers in transformers, and each counts as a recompilation.
-            torch._dynamo.config.recompile_limit = 64
-            # DDP's splitting of graphs is for whole models, and fails on shapes that vary.
-            torch._dynamo.config.optimize_ddp = False
-            self.head.screen = torch.compile(self.head.screen, dynamic=True)
-            self.head.losses = torch.compile(self.head.losses, dynamic=True)
-        if self.backbone is None:
-            return
-        for blocks, recompute in (
-            (self.backbone.vision_blocks, experiment.checkpoint_vision),
-            (self.backbone.text_model.layers, experiment.checkpoint_language),
-        ):
-            for block in blocks:
-                forward = torch.compile(block.forward, dynamic=True) if compiled else block.forward
-                block.forward = partial(checkpoint, forward, use_reentrant=False) if recompute else forward
+    def statistics(self) -> dict[str, Tensor]:
+        return dict(self.head.decoder.named_buffers("decoder"))

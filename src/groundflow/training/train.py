@@ -28,7 +28,6 @@ from groundflow.prefeatures.recipe import Recipe
 from groundflow.prefeatures.selection import Selection
 from groundflow.training.batches import BatchLoader
 from groundflow.training.export import export
-from groundflow.training.head import Head
 from groundflow.training.model import TrainingModel
 from groundflow.training.state import Progress, load_state
 from groundflow.training.trainer import LOGGED_POINTS, Seg2ClickTrainer
@@ -70,11 +69,6 @@ def build_trainer(loader: BatchLoader, out: Path) -> Seg2ClickTrainer:
     model = TrainingModel(loader.recipe, device)
     sample = np.random.default_rng(experiment.seed).permutation(selection.training)[:STANDARDISING_RECORDS]
     model.fit_standardisers(map(loader.record, sample.tolist()))
-    model.tune_execution()
-    if experiment.strategy == "zero3":
-        from deepspeed.utils import set_z3_leaf_modules
-
-        set_z3_leaf_modules(model, [Head])
     data = [sha256_file(path) for path in (selection.records.path, selection.folder / "selection.npz")]
     return Seg2ClickTrainer(model, loader, sha256_value([experiment.keyed(), data]), out)
 

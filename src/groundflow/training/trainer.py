@@ -42,7 +42,10 @@ class Seg2ClickTrainer(Trainer):
         self.state_path = out / ".resume" / "state.safetensors"
         self.progress: Progress
         self._saved, self.progress = load_state(self.state_path, fingerprint)
-        model.load_state_dict(self._saved, strict=False)
+        if self._saved:
+            for name, tensor in {**self.weights, **model.statistics()}.items():
+                tensor.data.copy_(self._saved[name])
+        self._matrices = [name for name, weight in model.named_parameters() if weight.ndim > 1]
         self.stop_requested = Event()
         self._saved_at = time.monotonic()
         self._stopping = self._saving = False
@@ -70,6 +73,9 @@ class Seg2ClickTrainer(Trainer):
 
     def num_examples(self, dataloader: Any) -> int:
         return len(self.schedule.records)
+
+    def get_decay_parameter_names(self, model: Any) -> list[str]:
+        return self._matrices
 
     def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> Tensor:
         model.train()
@@ -115,7 +121,7 @@ class Seg2ClickTrainer(Trainer):
     def save(self) -> None:
         tensors = whole_weights(self.weights, sharded=self.sharded)
         tensors |= whole_moments(self.weights, self.optimizer, sharded=self.sharded)
-        tensors |= {name: buffer.cpu() for name, buffer in self.model.head.named_buffers("head")}
+        tensors |= {name: buffer.cpu() for name, buffer in self.model.statistics().items()}
         if self.is_world_process_zero():
             save_state(self.state_path, tensors, self.progress)
         self.accelerator.wait_for_everyone()
@@ -126,7 +132,8 @@ class Seg2ClickTrainer(Trainer):
         selection, size = self.loader.selection, self.experiment.batch_size * self.args.world_size
         held_out = selection.validation.tolist()
         packs = [pack for at in range(0, len(held_out), size) for pack in self.schedule.share(held_out[at : at + size])]
-        model = (self.model_wrapped if self.sharded else self.model).eval()
+        model = self.model_wrapped if self.sharded else self.model
+        model.eval()
         hits = torch.zeros((), device=self.args.device)
         with closing(self._prefetch(iter(packs))) as batches:
             for batch in batches:

@@ -1,0 +1,78 @@
+"""Compilation and gradient checkpointing, which change speed and memory but not the result."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from groundflow.backbones.base import Backbone
+from groundflow.backbones.dialogue import Dialogue
+from groundflow.config.training import TrainedExperiment
+from groundflow.training.head import Head
+
+# Bytes that a BF16 block keeps for the backward pass, for each input and output of its linear layers. Rounded up.
+KEPT_BYTES = {"compiled": 3.5, "eager": 6.0}
+# Of the memory that the weights leave. The rest is for the decoder, gradients, and the block that is being redone.
+ACTIVATION_SHARE = 0.7
+DECODER_STEPS = ("screen", "modulate", "activate")
+
+
+class Block:
+    """Stands in for a block's forward method."""
+
+    def __init__(self, module: nn.Module, setting: bool | str, compiled: bool) -> None:
+        self.forward: Callable[..., Any] = torch.compile(module.forward, dynamic=True) if compiled else module.forward
+        self.compiled, self.recompute, self.automatic = compiled, setting is True, setting == "auto"
+        adapted = [layer for layer in module.modules() if hasattr(layer, "lora_A")]
+        self.width = sum(sum(layer.weight.shape) for layer in adapted)  # type: ignore[arg-type]
+        module.forward = self
+
+    def __call__(self, states: Tensor, *args: Any, **kwargs: Any) -> Any:
+        if self.compiled and self.width and not states.requires_grad:
+            # Or the first trained block would need graphs of its own.
+            states = states.detach().requires_grad_()
+        if self.recompute:
+            return checkpoint(self.forward, states, *args, use_reentrant=False, **kwargs)
+        return self.forward(states, *args, **kwargs)
+
+
+class Execution:
+    def __init__(
+        self, backbone: Backbone | None, head: Head, experiment: TrainedExperiment, device: torch.device
+    ) -> None:
+        # ZeRO-3 swaps weights in and out through hooks, which compiled code would pass by.
+        compiled = experiment.compile and device.type == "cuda" and experiment.strategy != "zero3"
+        if compiled:
+            # Blocks of every kind pass through the same wrappers in transformers, and each counts as a recompilation.
+            torch._dynamo.config.recompile_limit = 64
+            # DDP's splitting of graphs is meant for whole models, and gains nothing on single blocks.
+            torch._dynamo.config.optimize_ddp = False
+            # The convolutions are left out: they would be compiled again for each grid.
+            for owner, step in [*((head.decoder, each) for each in DECODER_STEPS), (head, "mask_losses")]:
+                setattr(owner, step, torch.compile(getattr(owner, step), dynamic=True))
+        self.vision: list[Block] = []
+        self.language: list[Block] = []
+        self.patches_a_token, self.budget = 0, float("inf")
+        if backbone is None or experiment.freeze == "all":
+            return
+        self.vision = [Block(each, experiment.checkpoint_vision, compiled) for each in backbone.vision_blocks]
+        self.language = [Block(each, experiment.checkpoint_language, compiled) for each in backbone.text_model.layers]
+        self.patches_a_token = backbone.processor.patches_a_token
+        if device.type == "cuda":
+            free = torch.cuda.get_device_properties(device).total_memory - torch.cuda.memory_allocated(device)
+            kept = KEPT_BYTES["compiled" if compiled else "eager"] * backbone.dtype.itemsize / 2
+            self.budget = ACTIVATION_SHARE * free / kept
+
+    def plan(self, dialogues: Sequence[Dialogue]) -> None:
+        """Recomputes the fewest blocks that let this pack fit. Vision's go first: they hold more for their cost."""
+        patches = self.patches_a_token * sum(dialogue.grid.tokens for dialogue in dialogues)
+        tokens = sum(len(dialogue.prompt) for dialogue in dialogues)
+        sizes = [(block, block.width * patches) for block in self.vision]
+        sizes += [(block, block.width * tokens) for block in self.language]
+        excess = sum(size for block, size in sizes if block.automatic or not block.recompute) - self.budget
+        for block, size in sizes:
+            if block.automatic:
+                block.recompute = excess > 0 and size > 0
+                excess -= size
