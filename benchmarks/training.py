@@ -1,0 +1,122 @@
+"""Training under each cut, against the reference's one way, which always trains LoRA everywhere."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import TrainerCallback
+
+from benchmarks.arithmetic import training_flops
+from benchmarks.measure import Measured, agree, forget_peak, matrix_product_rate, now, peak_gb, result
+from benchmarks.reference_training import ReferenceTraining
+from benchmarks.workload import Workload
+from groundflow.cache.record import NOTES_VARIABLE
+from groundflow.config.training import TrainedExperiment
+from groundflow.training.model import TrainingModel
+from groundflow.training.schedule import Pack
+from groundflow.training.train import build_trainer
+from tests.runs import Run, source_of
+
+CUTS = ("none", "vision", "all")
+Gradients = tuple[float, dict[str, Tensor]]
+
+
+class Stopwatch(TrainerCallback):
+    def __init__(self, trainer: Any) -> None:
+        self.trainer, self.marks = trainer, []
+
+    def mark(self, *_: Any, **__: Any) -> None:
+        self.marks.append((now(), self.trainer.batches.waited))
+
+    on_train_begin = on_optimizer_step = mark
+
+
+def prepared(work: Workload, instructions: int, **settings: Any) -> Run:
+    root = work.scratch / f"{instructions}-{settings['freeze']}"
+    root.mkdir(exist_ok=True)
+    samples = [screen.sample(number, instructions) for number, screen in enumerate(work.screens)]
+    experiment = TrainedExperiment(backbone=str(work.model), queries="conversation", **settings)
+    return Run(experiment, source_of(samples, root, work.screens[0].path.parent), root, work.scratch).prepare()
+
+
+def extraction(work: Workload) -> dict[str, float]:
+    """Its own note of the time spent, which leaves out loading the model."""
+    notes = work.scratch / "notes.jsonl"
+    os.environ[NOTES_VARIABLE] = str(notes)
+    prepared(work, 5, freeze="vision")
+    del os.environ[NOTES_VARIABLE]
+    return dict(map(json.loads, notes.read_text().splitlines()))["time"]
+
+
+def our_gradients(work: Workload, cut: str, records: list[int], initial: dict[str, Tensor]) -> Gradients:
+    """The first call fills `initial` with its LoRA matrices, and later ones start from those."""
+    loader = prepared(work, 5, freeze=cut, lora_dropout=0).loader()
+    model = TrainingModel(loader.recipe, work.device).train()
+    weights = {name.removeprefix("backbone."): weight for name, weight in model.trainable().items()}
+    for name, weight in weights.items():
+        weight.data.copy_(initial.setdefault(name, weight.detach().to("cpu", copy=True)))
+    loss = model(loader(Pack(records, 1, True))) / len(records)
+    loss.backward()
+    return loss.item(), {name: weight.grad.cpu() for name, weight in weights.items()}
+
+
+def compare(ours: Gradients, theirs: Gradients) -> dict[str, float]:
+    """Relative errors. Both sides round to BF16 in every layer, in different places."""
+    errors = {"loss_error": agree("the loss", abs(ours[0] / theirs[0] - 1), 0.01)}
+    for part in ("decoder", "language_model", "visual"):
+        if names := [name for name in ours[1] if part in name]:
+            a, b = (torch.cat([side[1][name].flatten() for name in names]) for side in (ours, theirs))
+            errors[f"{part}_gradient_error"] = agree(f"{part} gradients", ((a - b).norm() / b.norm()).item(), 0.15)
+    return errors
+
+
+def our_epoch(work: Workload, cut: str, instructions: int, step_size: int) -> tuple[Measured, dict[str, float]]:
+    """Through the real trainer. On a GPU the first epoch compiles, and is reported apart."""
+    warm_up, epochs = int(work.on_gpu), {"none": 1, "vision": 2, "all": 8}[cut]
+    run = prepared(work, instructions, freeze=cut, batch_size=step_size, epochs=warm_up + epochs)
+    forget_peak()
+    trainer = build_trainer(run.loader(), run.folder("model"))
+    trainer.add_callback(watch := Stopwatch(trainer))
+    with closing(trainer.batches):
+        trainer.train()
+    (began, _), (start, waited_before), (end, waited) = (
+        watch.marks[at] for at in (0, warm_up * trainer.schedule.steps_per_epoch, -1)
+    )
+    details = {"waiting_share": (waited - waited_before) / (end - start), "first_epoch_seconds": start - began}
+    if cut == "none":
+        dialogues = [run.loader().recipe.dialogue(each.sample) for each in trainer.loader.selection.records]
+        details["flops_a_second"] = training_flops(trainer.model, dialogues) * epochs / (end - start)
+    return Measured((end - start) / epochs, peak_gb()), details
+
+
+def run(work: Workload) -> Iterator[dict[str, Any]]:
+    if work.on_gpu:
+        torch.set_float32_matmul_precision("high")
+    torch.set_flush_denormal(True)
+    step_size, checked = (24, [0, 1]) if work.on_gpu else (4, [0])
+    extracted, initial = extraction(work), {}
+    gradients = {cut: our_gradients(work, cut, checked, initial) for cut in CUTS}
+    forget_peak()
+    reference = ReferenceTraining(work)
+    expected = reference.gradients([work.screens[number] for number in checked], initial)
+    errors = {cut: compare(gradients[cut], expected) for cut in CUTS}
+    baselines = {instructions: reference.epoch(instructions, step_size) for instructions in (5, 1)}
+    too_large = sum(not fits for fits in reference.fits.values())
+    del reference, gradients, expected, initial
+
+    for instructions, baseline in baselines.items():
+        for cut in CUTS:
+            ours, details = our_epoch(work, cut, instructions, step_size)
+            details |= errors[cut] | {"targets_a_second": instructions * len(work.screens) / ours.seconds}
+            if cut == "none":
+                details |= {"matrix_product_rate": matrix_product_rate(work.device), "batches_split": too_large}
+            if cut == "vision":
+                details["ratio_with_extraction"] = baseline.seconds / (ours.seconds + extracted["working"])
+                details["extraction_seconds"] = extracted["working"]
+                details["extraction_waiting_share"] = extracted["waiting for data"] / extracted["working"]
+            yield result(f"train-{cut}" + "-1" * (instructions == 1), ours, baseline, **details)
+    torch.set_float32_matmul_precision("highest")
