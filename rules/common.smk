@@ -1,5 +1,6 @@
 # Joins the rules to groundflow's plan, which knows each job's inputs, key and needs.
 
+import os
 import shutil
 import sys
 from contextlib import contextmanager
@@ -110,8 +111,7 @@ def only_relinks(job):
     if not SUBMITTING:
         return snapshot.relinks(job.name)
     waits = workflow.dryrun and any(map(STALENESS.why, job.upstream()))
-    with plain_errors():
-        stored = job.runs_a_model and not waits and is_stored(job)
+    stored = job.runs_a_model and not waits and is_stored(job)
     snapshot.set_relinks(job.name, stored)
     return stored
 
@@ -176,6 +176,8 @@ FAILURES = Failures(scheduled, CONFIG.resources.resubmissions)
 def start_run():
     snapshot.share(snapshot.Snapshot(CONFIG, STALENESS.keys.listings, on_cluster()))
     logger.addFilter(FAILURES)
+    # Progress bars go into logs, for days.
+    os.environ.setdefault("TQDM_MININTERVAL", "10" if on_cluster() else "1")
 
 
 def repeat_failures():

@@ -11,6 +11,10 @@ wildcard_constraints:
 
 
 rule job:
+    input:
+        needs("job"),
+    output:
+        own("job"),
     log:
         "logs/job.log",
     conda:

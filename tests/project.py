@@ -57,6 +57,7 @@ class Project:
     def __init__(self, folder):
         self.folder = folder
         self.environment = {}
+        self.snakemake = ["-m", "snakemake"]
 
     def __truediv__(self, path):
         return self.folder / path
@@ -90,7 +91,7 @@ class Project:
         return self / "code/groundflow"
 
     def start(self, *arguments, local=True):
-        command = [sys.executable, "-m", "snakemake", *arguments, *(["--cores", "2"] if local else [])]
+        command = [sys.executable, *self.snakemake, *arguments, *(["--cores", "2"] if local else [])]
         command += ["--directory", self.folder, "--configfile", self / "my.yaml"]
         with (self / "terminal.txt").open("w") as terminal:
             streams = {"stdout": terminal, "stderr": terminal, "stdin": subprocess.DEVNULL}

@@ -13,7 +13,7 @@ from tests.project import Project, wait_for
 pytestmark = pytest.mark.slow
 
 MODEL = "results/models/fast"
-OLD, NEW = "a" * 40, "b" * 40
+OLD, NEW = "7e3e67edbbed1bf9888184d9df282b700a323964", "0c61f2d95ab4470e8a31d7c6b2f9e48a5d103c7b"
 # Their keys hold a listing of the images, with times. They hash the files again, and decode none.
 CHECKS = {"verify_images", "read_benchmark"}
 
@@ -165,7 +165,7 @@ def test_sigterm_reaches_the_ranks_and_the_next_run_goes_on(project):
     project.configure(resources={"train": {"gpus": 2}})
     change(project, max_steps=60, batch_size=2)
     running = project.start(MODEL)
-    wait_for(lambda: list(project.folder.glob("store/train_model/*.partial/tensorboard/*")))
+    wait_for(lambda: "Training:" in (project / "terminal.txt").read_text())
     assert not saved_state(project)
     os.killpg(running.pid, signal.SIGTERM)
     assert "It was told to stop" in project.finish(running, fails=True)

@@ -25,6 +25,12 @@ PROFILE = [
     "1",
 ]
 MODEL = "results/models/tiny"
+# The executor waits ten seconds longer after each look at Slurm, which would be most of these tests' time.
+IMPATIENT = """
+import asyncio, snakemake.cli, snakemake_executor_plugin_slurm as plugin
+plugin.Executor.sleep = lambda self: asyncio.sleep(1)
+snakemake.cli.main()
+"""
 # Keeps a run of a few steps going for as long as a test needs it to.
 DAWDLE = """
 _step = Seg2ClickTrainer.training_step
@@ -93,6 +99,7 @@ def configured(slurm, tmp_path_factory, tiny_backbone):
     )
     with (project.own_code() / "training/trainer.py").open("a") as module:
         module.write(DAWDLE)
+    project.snakemake = ["-c", IMPATIENT]
     project.environment["PATH"] = f"{slurm.bin}:{os.environ['PATH']}"
     return project
 
@@ -170,9 +177,14 @@ def test_a_job_goes_on_after_a_lost_node_and_preemption_but_not_after_a_cancel(p
     wait_for(lambda: slurm.training()[0].state == "PENDING")
     assert next_step(project, running) > reached
 
-    slurm("scancel", number)
+    # As Slurm does three minutes before a long job's time limit.
+    slurm("scancel", "--signal=TERM", number)
+    wait_for(lambda: len(slurm.training()) == 2)
+    next_step(project, running)
+
+    slurm("scancel", slurm.training()[1].number)
     assert "train_model/tiny failed. It was cancelled." in project.finish(running, fails=True)
-    assert [job.number for job in slurm.training()] == [number]
+    assert [job.state for job in slurm.training()] == ["FAILED", "CANCELLED"]
 
 
 def test_a_failure_reaches_the_terminal_and_is_not_retried(project, slurm):
@@ -182,3 +194,11 @@ def test_a_failure_reaches_the_terminal_and_is_not_retried(project, slurm):
     output = project.finish(project.submit(MODEL), fails=True)
     assert "Lower learning_rate.\nLog: logs/train_model/tiny.log" in output
     assert [job.state for job in slurm.training()] == ["FAILED"]
+
+
+def test_a_submission_that_slurm_refuses_says_why(project):
+    project.configure(resources={"cpu": {"partition": "nowhere"}})
+    project.add_data("mine", 5)
+    output = project.finish(project.submit("results/data/mine/records.jsonl"), fails=True)
+    assert "convert/mine was not submitted." in output
+    assert "nvalid partition" in output

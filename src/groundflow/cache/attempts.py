@@ -52,7 +52,7 @@ class Attempts:
 
     def summary(self) -> dict[str, Any]:
         times = [json.loads(path.read_bytes()) for path in sorted(self.folder.glob("*.time"))]
-        notes = {}
+        notes: dict[str, Any] = {}
         for line in self._notes.read_text().splitlines() if self._notes.exists() else []:
             with suppress(ValueError):  # Two nodes that append at once can garble a line.
                 notes.update([json.loads(line)])

@@ -70,6 +70,16 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
         yield
 
 
+def is_being_built(entry: Path) -> bool:
+    if partial_path(entry).exists():
+        try:
+            with locked(entry, wait=False):
+                pass
+        except BlockingIOError:
+            return True
+    return False
+
+
 def files_of(entry: Path) -> list[Path]:
     return [file for file in entry.rglob("*") if file.is_file() and file != entry / RECORD]
 

@@ -1,9 +1,7 @@
 """Checking the store, and finding what in it nothing needs."""
 
 import shutil
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,20 +82,12 @@ def forget(links: list[Path]) -> list[Path]:
     return [store.set_aside(path) for path in paths if path.exists()]
 
 
-@contextmanager
-def no_run_in_progress() -> Iterator[None]:
+def refuse_during_a_run() -> None:
     """A run unlinks the results that it is about to link again, and they would look unwanted."""
-    with ExitStack() as held:
-        try:
-            for lock in store.STORE.glob("*/*.lock"):
-                if store.partial_path(lock).exists():
-                    held.enter_context(store.locked(lock, wait=False))
-            running = any(Path(".snakemake", "locks").glob("*.lock"))
-        except BlockingIOError:
-            running = True
-        if running:
-            raise UserError("A run is in progress here. Wait for it; or if it was killed, run `snakemake --unlock`.")
-        yield
+    if any(Path(".snakemake", "locks").glob("*.lock")) or any(
+        map(store.is_being_built, store.STORE.glob("*/*.partial"))
+    ):
+        raise UserError("A run is in progress here. Wait for it; or if it was killed, run `snakemake --unlock`.")
 
 
 def _stage_contents() -> list[Path]:

@@ -27,14 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     with chdir(args.directory):
         upkeep.require_store()
+        if args.forget or args.delete:
+            upkeep.refuse_during_a_run()
         if args.forget:
-            with upkeep.no_run_in_progress():
-                for path in upkeep.forget(args.forget):
-                    print(f"Set aside as {path}")
+            for path in upkeep.forget(args.forget):
+                print(f"Set aside as {path}")
         elif args.delete:
-            with upkeep.no_run_in_progress():
-                for path in _listed("deleted"):
-                    upkeep.delete(path)
+            for path in _listed("deleted"):
+                upkeep.delete(path)
         elif _listed("unlinked"):
             print("Nothing was deleted. `groundflow gc --delete` deletes all of these.")
 

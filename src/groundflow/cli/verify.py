@@ -23,8 +23,8 @@ def run(args: argparse.Namespace) -> int:
         if not args.repair:
             print("The store is damaged. `groundflow verify --repair` has the next run make those results again.")
             return 1
-        with upkeep.no_run_in_progress():
-            for holder in {fault.holder for fault in faults if fault.holder.exists()}:
-                store.set_aside(holder)
+        upkeep.refuse_during_a_run()
+        for holder in {fault.holder for fault in faults if fault.holder.exists()}:
+            store.set_aside(holder)
     print("Set aside, not deleted. Run the workflow to make those results again.")
     return 0

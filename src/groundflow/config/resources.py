@@ -28,7 +28,7 @@ class GpuResources(CpuResources):
 
     mem_mb: PositiveInt = 8000
     """Memory of one job on each of its nodes, in MB."""
-    gpus: int = Field(1, ge=0, le=1)
+    gpus: int = Field(default=1, ge=0, le=1)
     """0 runs these jobs on CPUs."""
     gpu_type: Annotated[SlurmName, Field(pattern=r"^[\w.]+$")] | None = None
     """As in `--gres=gpu:TYPE:1`. By default any."""

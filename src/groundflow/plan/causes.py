@@ -32,6 +32,7 @@ class Cause(NamedTuple):
     message: str
 
 
+DISK_FULL = Cause(Kind.USER, "The disk is full. Free some space (see `groundflow gc`) and run the workflow again.")
 STOPPED = Cause(Kind.INTERRUPTED, "It was told to stop. Run the workflow again, and it goes on.")
 
 
@@ -55,7 +56,8 @@ class Causes:
     def first(self) -> Cause | None:
         with suppress(FileNotFoundError, ValueError):
             causes = [Cause(*json.loads(line)) for line in self.path.read_text().splitlines()]
-            return min(causes, key=lambda cause: cause.kind)
+            # A crash has the other ranks stopped, and a stopped rank has the others crash: there, order decides.
+            return min(causes, key=lambda cause: min(cause.kind, Kind.CRASH))
         return None
 
     @contextmanager
@@ -90,7 +92,7 @@ class Causes:
 
 def _explain(error: Exception) -> Cause:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return Cause(Kind.USER, "The disk is full. Free some space (see `groundflow gc`) and run the workflow again.")
+        return DISK_FULL
     if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
         return Cause(Kind.USER, "It ran out of memory. Lower `max_pixels`, or ask for more under `resources`.")
     return Cause(Kind.CRASH, f"{type(error).__name__}: {error}")

@@ -2,11 +2,13 @@
 
 import logging
 import re
+import shutil
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from groundflow.plan.causes import Causes, Kind
+from groundflow.plan.causes import DISK_FULL, Cause, Causes, Kind
 from groundflow.plan.job import Job
 
 # Slurm itself requeues a preempted job, and most that lose a node.
@@ -16,7 +18,6 @@ _STATES = {
     "OUT_OF_MEMORY": "It ran out of memory. Raise `mem_mb` under `resources`.",
     "CANCELLED": "It was cancelled. Run the workflow again, and it goes on.",
 }
-_SILENT = "It ended without a word, as a process does when the system kills it for lack of memory."
 
 
 class Failures(logging.Filter):
@@ -37,21 +38,29 @@ class Failures(logging.Filter):
         job, scheduled = self.find(vars(record)["jobid"])
         if job.name in self.messages:  # Snakemake says it again at the end, and so does `onerror`.
             return False
-        cause, executor_said = Causes(job.log).first(), vars(record)["rule_msg"] or ""
+        causes = Causes(job.log)
+        cause, executor_said = causes.first(), vars(record)["rule_msg"] or ""
+        causes.clear()
         state = "".join(re.findall(r"SLURM status is: '(\w+)'", executor_said))
         warned = state == "FAILED" and cause is not None and cause.kind == Kind.INTERRUPTED
         if job.resumes and (state in _OUT_OF_TIME or warned) and self.resubmitted[job.name] < self.resubmissions:
             self.resubmitted[job.name] += 1
             scheduled.attempt -= 1  # This attempt does not count, so Snakemake makes another.
             message = f"{job.name} met its time limit or lost a node. It is submitted again, and goes on."
+        elif executor_said and not state:
+            refusal = executor_said.partition("sbatch call:")[0].partition("For further error details")[0].strip()
+            message = self.messages[job.name] = f"{job.name} was not submitted. {refusal}\nCheck `resources`."
         else:
-            slurm_log = [str(log) for log in vars(record)["log"][1:]]
-            why = _STATES.get(state) or (
-                cause.message if cause else _SILENT if state or not executor_said else executor_said
-            )
-            message = self.messages[job.name] = (
-                f"{job.name} failed. {why}\nLog: {', '.join([str(job.log), *slurm_log])}"
-            )
+            logs = ", ".join(map(str, [job.log, *vars(record)["log"][1:]]))
+            message = self.messages[job.name] = f"{job.name} failed. {_STATES.get(state) or _why(cause)}\nLog: {logs}"
         record.msg, record.args = message, ()
         vars(record)["event"] = None
         return True
+
+
+def _why(cause: Cause | None) -> str:
+    if cause:
+        return cause.message
+    if shutil.disk_usage(Path()).free < 2**20:  # Then it could not even write down its cause.
+        return DISK_FULL.message
+    return "It ended without a word, as a process does when the system kills it for lack of memory."

@@ -1,12 +1,15 @@
 """Which jobs may have to run, and why."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from groundflow.cache.record import Record
-from groundflow.cache.store import entry_path, is_whole, linked_entry, partial_path
-from groundflow.plan.job import JOBS, File, Images, Job
+from groundflow.cache.store import entry_path, is_being_built, is_whole, linked_entry, partial_path
+from groundflow.errors import UserError
+from groundflow.plan.job import File, Images, Job, Model
 from groundflow.plan.keys import Keys, Recipe, require
 
 
@@ -21,6 +24,8 @@ class Staleness:
         for _, part in job.parts():
             if isinstance(part, File):
                 require(part.path)
+            elif isinstance(part, Model) and isinstance(part.folder, Path):
+                require(part.folder, folder=True)
             elif isinstance(part, Images):
                 self.keys.digest(part)  # Now, for the jobs, so that no compute node has to list the folder.
         waits = [other for other in job.upstream() if self.why(other)]
@@ -36,6 +41,8 @@ class Staleness:
         why = _some(list(_changes(self.keys.record(name), recipe))) if entry else "has no link"
         if is_whole(wanted):
             return f"{why}; its result is stored, and only needs linking"
+        if is_being_built(wanted):
+            return "is running"
         if job.resumes and partial_path(wanted).exists():
             return "was stopped, and will go on"
         return why if entry else "has not run"
@@ -43,8 +50,9 @@ class Staleness:
 
 def is_stored(job: Job) -> bool:
     """Whether the store has the job's result, given the links as they are at this moment."""
-    linked = all(linked_entry(JOBS / other) for other in job.upstream())
-    return linked and is_whole(entry_path(job.stage, Keys().recipe(job).key))
+    with suppress(UserError):  # An input is missing, which the job itself will say if it still is by then.
+        return is_whole(entry_path(job.stage, Keys().recipe(job).key))
+    return False
 
 
 def _changes(old: Record, new: Recipe) -> Iterator[str]:
