@@ -41,3 +41,7 @@ def test_a_bad_data_config_is_explained(tmp_path, text, sources, message):
     (path := tmp_path / "data_config.yaml").write_text(text)
     with pytest.raises(UserError, match=message):
         merge_sources(sources, path)
+
+
+def test_a_path_may_start_at_home():
+    assert SourceSettings(path="~/a.json", images="shots").path == Path.home() / "a.json"

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
 from groundflow.config.base import Section, Unkeyed
 from groundflow.errors import UserError
 
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Convention = Literal["xyxy-unit", "xyxy-1000", "xyxy-pixels", "xywh-pixels"]
 Layout = Literal["screenspot", "screenspot-pro", "osworld-g", "conversations"]
 Sampling = Annotated[str, Field(pattern=r"^(all|(first|end|random):([0-9]+|[0-9]+(\.[0-9]+)?%))$")]
@@ -18,9 +19,9 @@ Sampling = Annotated[str, Field(pattern=r"^(all|(first|end|random):([0-9]+|[0-9]
 class SourceSettings(Section):
     """Training data."""
 
-    path: Annotated[Path, Unkeyed]
+    path: Annotated[UserPath, Unkeyed]
     """A JSON array or JSONL, in the conversation or the element layout."""
-    images: Annotated[Path, Unkeyed]
+    images: Annotated[UserPath, Unkeyed]
     """The folder that the records' image paths start at."""
     expected_records: NonNegativeInt | None = None
     """Another count, before rejection and sampling, stops the run."""
@@ -37,11 +38,11 @@ class SourceSettings(Section):
 class BenchmarkSettings(Section):
     """Examples to evaluate on."""
 
-    path: Annotated[Path, Unkeyed]
+    path: Annotated[UserPath, Unkeyed]
     """The benchmark's folder, or one annotation file."""
     layout: Layout
     """`screenspot`, `screenspot-pro`, `osworld-g`, or `conversations` for held-out training data."""
-    images: Annotated[Path | None, Unkeyed] = None
+    images: Annotated[UserPath | None, Unkeyed] = None
     """By default `images/` in the benchmark's folder, or beside its file. Parquet files hold their own."""
     boxes: Convention = "xyxy-unit"
     """How the `conversations` layout writes boxes. The other layouts have their own conventions."""
@@ -70,8 +71,8 @@ class ScreensSettings(Section):
 class _Dataset(BaseModel):
     """An entry of GUI-Actor's `data_config.yaml`. The file is not ours, so other keys are let through."""
 
-    json_path: Path
-    images_folder: Path
+    json_path: UserPath
+    images_folder: UserPath
     name: str | None = None
     sampling_strategy: Sampling = "all"
 
@@ -89,8 +90,8 @@ def merge_sources(sources: Mapping[str, Mapping[str, Any]], data_config: Path) -
         if name in merged or "path" in added:
             raise UserError(f"Two sources are named {name!r}, one of them in {data_config}. Give one another name.")
         merged[name] = {
-            "path": data_config.parent / dataset.json_path.expanduser(),
-            "images": data_config.parent / dataset.images_folder.expanduser(),
+            "path": data_config.parent / dataset.json_path,
+            "images": data_config.parent / dataset.images_folder,
             "sampling_strategy": dataset.sampling_strategy,
             **added,
         }
