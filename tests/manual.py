@@ -24,5 +24,7 @@ def commands(program):
     return sorted({tuple(shlex.split(match[1], comments=True)) for match in found if match})
 
 
-def has_placeholder(arguments):
-    return any(re.search(r"(^|/)[A-Z]{2,}($|/)", argument) for argument in arguments)
+def runs_on_the_demo(arguments):
+    """It has no PLACEHOLDER, and needs neither a download of data nor a model larger than the demo's."""
+    absent = r"(^|/)[A-Z]{2,}($|/)|/(paper|cached|real-screens)\.yaml$|^(Qwen|jcwang0602)/"
+    return not any(re.search(absent, argument) for argument in arguments)

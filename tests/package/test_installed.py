@@ -18,8 +18,10 @@ import yaml
 
 from groundflow.cache.record import read_record
 from groundflow.config.load import load_config
-from tests.manual import commands, has_placeholder
+from groundflow.data.images import open_image
+from tests.manual import commands, runs_on_the_demo
 from tests.project import REPOSITORY, Project
+from tests.videos import write_video
 from tests.workflow.test_slurm import PROFILE, slurm  # noqa: F401
 
 pytestmark = pytest.mark.slow
@@ -40,7 +42,7 @@ class User:
         done = subprocess.run(
             [*command, *arguments], cwd=self.folder, env=environment, text=True, timeout=1800, **streams
         )
-        assert status in (None, done.returncode) and "Traceback" not in done.stdout, done.stdout
+        assert done.returncode == status and "Traceback" not in done.stdout, done.stdout
         return done.stdout
 
     def init(self, folder):
@@ -82,7 +84,9 @@ def demo(installed, tmp_path_factory):
     assert "No faults." in user.run("groundflow", "doctor")
     user.run("snakemake", "-c", "2", "all")
     shutil.copy(path, user.folder / "my.yaml")
-    shutil.copy(min(user.folder.glob("results/screens/test/images/*")), user.folder / "screenshot.png")
+    screenshot = open_image(min(user.folder.glob("results/screens/test/images/*")))
+    screenshot.save(user.folder / "screenshot.png")
+    write_video(user.folder / "recording.mp4", [screenshot] * 7, range(0, 7000, 1000), "mpeg4")
     return user
 
 
@@ -94,7 +98,8 @@ def test_the_demo_ends_in_a_report_and_a_second_run_does_nothing(demo, tmp_path)
     for shown in ("a random click", "Training loss", "held-out training screenshots", "AUROC", '"mask":', revision):
         assert shown in page
     (tmp_path / "shown.yaml").write_text(html.unescape(re.search('id="settings">(.*?)</pre>', page, re.S)[1]))
-    assert load_config(tmp_path / "shown.yaml") == load_config(demo.folder / "my.yaml")
+    pins = {"experiments": {"demo": {"revision": revision}}, "prober": {"revision": revision}}
+    assert load_config(tmp_path / "shown.yaml") == load_config(demo.folder / "my.yaml", overrides=pins)
     assert "Nothing to be done" in demo.run("snakemake", "-c", "2", "all")
 
 
@@ -107,19 +112,12 @@ def test_the_command_line_clicks_where_the_workflow_did(demo):
 
 
 def shown(program):
-    runnable = [arguments for arguments in commands(program) if not has_placeholder(arguments)]
-    return pytest.mark.parametrize("arguments", runnable, ids=" ".join)
-
-
-def succeeds_unless_its_data_is_absent(output, arguments, success):
-    needs_data = any(argument.startswith("config/") for argument in arguments)
-    assert re.search(success, output) or (needs_data and re.search("There is no (file|folder)", output)), output
+    return pytest.mark.parametrize("arguments", list(filter(runs_on_the_demo, commands(program))), ids=" ".join)
 
 
 @shown("snakemake")
 def test_the_manuals_snakemake_commands_plan(demo, arguments):
-    output = demo.run("snakemake", *arguments, "--dry-run", status=None)
-    succeeds_unless_its_data_is_absent(output, arguments, "Nothing to be done|This was a dry-run|Report created")
+    demo.run("snakemake", *arguments, "--dry-run")
 
 
 @shown("groundflow")

@@ -58,6 +58,11 @@ def test_the_headline_says_who_is_best_by_how_much_and_whether_it_is_real(result
     assert Page(only(results, *names), tmp_path).headline == headline
 
 
+def test_the_headline_names_all_that_tie_and_does_not_praise_chance(benchmark, tmp_path):
+    headline = Page(evaluate(tmp_path, benchmark, dict.fromkeys("abc", lambda n: n == 0)), tmp_path).headline
+    assert headline == "a, b and c tie on bench, at 2.5%. A random click could do as well."
+
+
 def test_the_summary_has_a_row_for_each_experiment_and_the_same_results_give_the_same_bytes(results, tmp_path):
     first = Page(results, tmp_path)
     assert [(row["experiment"], row["hits"], row["hit_at_1"], row["behind_best"]) for row in first.rows] == [

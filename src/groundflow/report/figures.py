@@ -89,7 +89,7 @@ def loss(axes: Axes, series: Series, colours: dict[str, str]) -> None:
         axes.plot(
             *np.array([stretch.mean(axis=0) for stretch in stretches]).T, "o-", color=colours[name], markevery=[-1]
         )
-    axes.set(ylim=(0, None), ylabel="loss")
+    axes.set(ylim=(0, 1.05 * axes.get_ylim()[1]), ylabel="loss")
     _step_axis(axes)
 
 

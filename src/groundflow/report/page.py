@@ -1,11 +1,9 @@
 """Puts the page together: one file that needs no network."""
 
 from pathlib import Path
-from typing import Any
 
 import msgspec
-import yaml
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from groundflow.report import figures, formats, tables
@@ -31,31 +29,26 @@ def write_report(results: Results, out: Path, workers: int = 1) -> None:
     leaks = leak_exhibits(results)
     exhibits = leaks + [exhibit for source in sources for exhibit in source.exhibits]
     album = Album(workers)
-    album.illustrate(
-        [sitting for exhibit in exhibits for sitting in exhibit.sittings], AUDIT_PICTURE_BYTES, "Picturing the audit"
-    )
+    sittings = [sitting for exhibit in exhibits for sitting in exhibit.sittings]
+    album.illustrate(sittings, AUDIT_PICTURE_BYTES, "Picturing the audit")
     galleries = build_galleries(standings, album, PICTURE_BYTES)
 
-    page = (
-        _environment()
-        .get_template("page.html")
-        .render(
-            standings=standings,
-            sources=sources,
-            leaks=leaks,
-            galleries=galleries,
-            pictures=list(album.numbers),
-            trainings={name: read_json(folder / "training.json") for name, folder in results.models.items()},
-            runs=runs,
-            colours=figures.assign_colours(results.config["experiments"]),
-            config=results.config,
-            settings=_settings(results.config),
-        )
+    page = _template().render(
+        standings=standings,
+        sources=sources,
+        leaks=leaks,
+        galleries=galleries,
+        pictures=list(album.numbers),
+        trainings={name: read_json(folder / "training.json") for name, folder in results.models.items()},
+        runs=runs,
+        colours=figures.assign_colours(results.config["experiments"]),
+        config=results.config,
+        settings=runs.pinned_config(results.config),
     )
     (out / "report.html").write_text(page, encoding="utf-8")
 
 
-def _environment() -> Environment:
+def _template() -> Template:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "templates"),
         extensions=["jinja2.ext.do"],
@@ -66,13 +59,7 @@ def _environment() -> Environment:
     )
     environment.filters.update(formats.FILTERS, script_json=_script_json)
     environment.globals.update(figures=figures, tables=tables)
-    return environment
-
-
-def _settings(config: dict[str, Any]) -> str:
-    """A config that can be run as it is. A data_config's sources are already among the others."""
-    whole = {section: settings for section, settings in config.items() if settings and section != "data_config"}
-    return yaml.safe_dump(whole, sort_keys=False, allow_unicode=True)
+    return environment.get_template("page.html")
 
 
 def _script_json(value: object) -> Markup:

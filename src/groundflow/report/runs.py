@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from groundflow.cache.record import Record, read_record
 
@@ -41,6 +44,18 @@ class Runs:
             for argument, revision in record.models.items():
                 names.setdefault(revision, f"{argument.rpartition('.')[2]} of {job}")
         return _distinct({name: revision} for revision, name in names.items())
+
+    def pinned_config(self, config: dict[str, Any]) -> str:
+        """YAML that can be run as it is, with each Hub model at the commit that was used."""
+        fetches = (run for run in self.records.values() if "commit" in run.notes)
+        commits = {(run.settings["name"], run.settings["revision"]): run.notes["commit"] for run in fetches}
+        # A data_config's sources are already among the others.
+        pinned = {section: deepcopy(value) for section, value in config.items() if value and section != "data_config"}
+        for settings in [*pinned.get("experiments", {}).values(), pinned.get("prober", {})]:
+            for (name, revision), commit in commits.items():
+                if name in settings.values() and settings.get("revision", ...) == revision:
+                    settings["revision"] = commit
+        return yaml.safe_dump(pinned, sort_keys=False, allow_unicode=True)
 
     def software(self) -> dict[str, list[str]]:
         return _distinct(map(_main_packages, self.records.values()))
