@@ -70,10 +70,15 @@ def ours(raw: Path, records: int, out: Path) -> None:
     index_records(out / "records.jsonl", records, raw.stem, out)
 
 
-def cpu_seconds(work: Callable[[], None]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
+def cpu_seconds(work: Callable[[], None], output: Path) -> float:
+    """The better of two runs: the kernel's time to find pages for the output varies severalfold."""
+    seconds = []
+    for _ in range(2):
+        output.unlink(missing_ok=True)
+        start = time.process_time()
+        work()
+        seconds.append(time.process_time() - start)
+    return min(seconds)
 
 
 def compare(case: str, counts: dict[str, int], indent: int | None) -> dict:
@@ -83,8 +88,10 @@ def compare(case: str, counts: dict[str, int], indent: int | None) -> dict:
             folder = Path(temporary)
             write_corpus(raw := folder / f"{name}.json", records, indent)
             size += raw.stat().st_size
-            groundflow_seconds += cpu_seconds(partial(ours, raw, records, folder))
-            baseline_seconds += cpu_seconds(partial(baseline, raw, folder / "baseline.jsonl"))
+            groundflow_seconds += cpu_seconds(partial(ours, raw, records, folder), folder / "records.jsonl")
+            baseline_seconds += cpu_seconds(
+                partial(baseline, raw, folder / "baseline.jsonl"), folder / "baseline.jsonl"
+            )
             with (folder / "baseline.jsonl").open("rb") as theirs, (folder / "records.jsonl").open("rb") as mine:
                 assert all(a == b or json.loads(a) == json.loads(b) for a, b in zip(theirs, mine, strict=True))
             last = IndexedJsonl(folder / "records.jsonl", dict)[records - 1]
