@@ -162,9 +162,13 @@ def scheduled(number):
 
 
 def give_reason(record):
-    """In place of Snakemake's "Forced execution"."""
-    if getattr(record, "event", None) == "job_info" and record.output:
+    """In place of Snakemake's "Forced execution", or of a named target's list of every file."""
+    if getattr(record, "event", None) != "job_info":
+        return True
+    if record.output:
         record.reason = STALENESS.why(scheduled(record.jobid)[0].name) or record.reason
+    else:
+        record.input, record.reason = [], "a named target"
     return True
 
 

@@ -56,6 +56,7 @@ class Run:
 class Project:
     def __init__(self, folder):
         self.folder = folder
+        self.terminal = folder / "terminal.txt"
         self.environment = {}
         self.snakemake = ["-m", "snakemake"]
 
@@ -93,13 +94,13 @@ class Project:
     def start(self, *arguments, local=True):
         command = [sys.executable, *self.snakemake, *arguments, *(["--cores", "2"] if local else [])]
         command += ["--directory", self.folder, "--configfile", self / "my.yaml"]
-        with (self / "terminal.txt").open("w") as terminal:
+        with self.terminal.open("w") as terminal:
             streams = {"stdout": terminal, "stderr": terminal, "stdin": subprocess.DEVNULL}
             environment = os.environ | self.environment
             return subprocess.Popen(command, cwd=REPOSITORY, env=environment, start_new_session=True, **streams)
 
     def finish(self, process, fails=False):
-        status, output = process.wait(timeout=600), (self / "terminal.txt").read_text()
+        status, output = process.wait(timeout=600), self.terminal.read_text()
         assert bool(status) == fails, output
         assert "Traceback" not in output, output
         return output

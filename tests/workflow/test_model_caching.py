@@ -140,7 +140,7 @@ def start_training(project, **settings):
     change(project, **{"max_steps": 100_000, "batch_size": 2, "save_minutes": 0} | settings)
     running = project.start(MODEL)
     wait_for(lambda: running.poll() is not None or saved_state(project))
-    assert running.poll() is None, (project / "terminal.txt").read_text()
+    assert running.poll() is None, project.terminal.read_text()
     return running
 
 
@@ -165,7 +165,7 @@ def test_sigterm_reaches_the_ranks_and_the_next_run_goes_on(project):
     project.configure(resources={"train": {"gpus": 2}})
     change(project, max_steps=60, batch_size=2)
     running = project.start(MODEL)
-    wait_for(lambda: "Training:" in (project / "terminal.txt").read_text())
+    wait_for(lambda: "Training:" in project.terminal.read_text())
     assert not saved_state(project)
     os.killpg(running.pid, signal.SIGTERM)
     assert "It was told to stop" in project.finish(running, fails=True)

@@ -1,5 +1,6 @@
 """`snakemake --profile slurm` on a real Slurm of two nodes, which has stand-ins for GPUs and no network."""
 
+import copy
 import json
 import os
 import shutil
@@ -31,12 +32,13 @@ import asyncio, snakemake.cli, snakemake_executor_plugin_slurm as plugin
 plugin.Executor.sleep = lambda self: asyncio.sleep(1)
 snakemake.cli.main()
 """
-# Keeps a run of a few steps going for as long as a test needs it to.
+# Keeps a run of a few steps going for as long as a test needs it to, and makes it as slow to save as a real one.
 DAWDLE = """
 _step = Seg2ClickTrainer.training_step
 def _dawdle(*arguments, **options):
     Path(f"step-{arguments[0].step}").touch()
     time.sleep(1 if Path("dawdle").exists() else 0)
+    time.sleep(3 if arguments[0].stop_requested.is_set() else 0)
     return _step(*arguments, **options)
 Seg2ClickTrainer.training_step = _dawdle
 """
@@ -120,7 +122,7 @@ def next_step(project, running):
     for path in project.folder.glob("step-*"):
         path.unlink()
     steps = wait_for(lambda: list(project.folder.glob("step-*")) or running.poll() is not None, 300)
-    assert running.poll() is None, (project / "terminal.txt").read_text()
+    assert running.poll() is None, project.terminal.read_text()
     return min(int(path.name.removeprefix("step-")) for path in steps)
 
 
@@ -135,6 +137,10 @@ def test_all_runs_on_two_nodes_and_outlasts_a_time_limit(project, slurm):
     running = project.submit("all")
     next_step(project, running)
     assert nodes_of_ranks(project) == {"0": "n1", "1": "n2"}
+
+    onlooker = copy.copy(project)
+    onlooker.terminal = project / "another-terminal.txt"
+    assert "reason: is running" in onlooker.run("--dry-run", "all").output
 
     slurm("scontrol", "update", f"JobId={slurm.training()[0].number}", "EndTime=now+1")
     wait_for(lambda: len(slurm.training()) == 2)
@@ -158,24 +164,21 @@ def test_all_runs_on_two_nodes_and_outlasts_a_time_limit(project, slurm):
     assert ["gpu" in job.gres for job in slurm.jobs()] == [False]
 
 
-def test_a_job_goes_on_after_a_lost_node_and_preemption_but_not_after_a_cancel(project, slurm):
-    project.configure(
-        experiments={"tiny": {"learning_rate": 0.001, "save_minutes": 0}}, resources={"train": {"nodes": 1}}
-    )
+def test_a_job_goes_on_after_preemption_and_a_lost_node_but_not_after_a_cancel(project, slurm):
+    project.configure(experiments={"tiny": {"learning_rate": 0.001}}, resources={"train": {"nodes": 1}})
     project.run("prefeatures")
     running = project.submit(MODEL)
-    wait_for(lambda: next_step(project, running) > 0)
+    next_step(project, running)
     number = slurm.training()[0].number
+    slurm("sbatch", "--partition=urgent", "--nodes=2", "--exclusive", "--output=/dev/null", "--wrap=true")
+    wait_for(lambda: slurm.training()[0].state == "PENDING")
+    assert next_step(project, running) > 0
+
     node = slurm("squeue", "--noheader", f"--job={number}", "--format=%N").strip()
     slurm("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=test")
     wait_for(lambda: slurm.training()[0].state == "PENDING")
     slurm("scontrol", "update", f"NodeName={node}", "State=RESUME")
-    reached = next_step(project, running)
-    assert reached > 0
-
-    slurm("sbatch", "--partition=urgent", "--nodes=2", "--exclusive", "--output=/dev/null", "--wrap=true")
-    wait_for(lambda: slurm.training()[0].state == "PENDING")
-    assert next_step(project, running) > reached
+    assert next_step(project, running) > 0
 
     # As Slurm does three minutes before a long job's time limit.
     slurm("scancel", "--signal=TERM", number)

@@ -24,8 +24,8 @@ def module_digests(modules: Iterable[str]) -> dict[str, str]:
         if (file := pending.pop()) not in found:
             found.add(file)
             pending += _imports(file)
-    for folder in {file.partition("/")[0] for file in found}:
-        found.update(_assets(folder))
+    for package in {file.partition("/")[0] for file in found}:
+        found.update(_templates(package))
     return {file: _digest(file) for file in sorted(found)}
 
 
@@ -45,10 +45,10 @@ def _imports(file: str) -> list[str]:
 
 
 @cache
-def _assets(folder: str) -> list[str]:
-    """Templates and the like, which count for every module of their package."""
-    files = [path for path in (PACKAGE / folder).rglob("[!.]*") if path.suffix != ".py" and path.is_file()]
-    return [path.relative_to(PACKAGE).as_posix() for path in files if "__pycache__" not in path.parts]
+def _templates(package: str) -> list[str]:
+    """They count for every module of their package."""
+    files = (PACKAGE / package / "templates").rglob("[!.]*")
+    return [path.relative_to(PACKAGE).as_posix() for path in files if path.is_file()]
 
 
 @cache

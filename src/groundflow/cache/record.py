@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -59,4 +60,12 @@ def packages() -> dict[str, str]:
 
 
 def hardware() -> dict[str, Any]:
-    return {"system": platform.system(), "machine": platform.machine(), "cores": os.cpu_count()}
+    """A GPU is noted by the code that uses it."""
+    cpuinfo = Path("/proc/cpuinfo")
+    names = re.findall(r"^model name\s*: (.*)", cpuinfo.read_text(), re.MULTILINE) if cpuinfo.exists() else []
+    return {
+        "system": platform.system(),
+        "processor": names[0] if names else platform.machine(),
+        "cores": os.cpu_count(),
+        "memory_gb": round(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e9),
+    }

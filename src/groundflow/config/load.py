@@ -1,5 +1,6 @@
 """From YAML files to the typed config, with every fault in one message."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -67,7 +68,8 @@ def _is_table(value: Any) -> bool:
 
 
 def _explain(fault: Mapping[str, Any], settings: dict[str, Any]) -> str:
-    where = ".".join(str(part) for part in fault["loc"] if part != "[key]" and "[" not in str(part))
+    # pydantic adds the names of a union's members, which mean nothing to a user.
+    where = ".".join(part for part in map(str, fault["loc"]) if not re.search(r"\[|^constrained-", part))
     if fault["type"] == "extra_forbidden":
         *parents, key = fault["loc"]
         return f"{where}: unknown key. {suggest(key, _section_at(parents, settings).model_fields)}"

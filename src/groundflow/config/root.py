@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from groundflow.config.base import Section
-from groundflow.config.data import BenchmarkSettings, ScreensSettings, SourceSettings
+from groundflow.config.data import BenchmarkSettings, ScreensSettings, SourceSettings, UserPath
 from groundflow.config.generation import GeneratorExperiment
 from groundflow.config.probing import ProberSettings, RefinedExperiment
 from groundflow.config.resources import Resources
@@ -19,7 +19,7 @@ from groundflow.config.training import CheckpointExperiment, TrainedExperiment
 class ImportedExperiment(Section):
     """Scores clicks that were made elsewhere."""
 
-    predictions: dict[str, Path] = Field(min_length=1)
+    predictions: dict[str, UserPath] = Field(min_length=1)
     """For each benchmark, a file with lines of `{"id", "x", "y"}`, in pixels."""
 
 
