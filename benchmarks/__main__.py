@@ -18,9 +18,9 @@ from benchmarks.workload import Workload, draw_screens
 from groundflow.backbones.loading import local_device
 from tests.true_size import save_true_size
 
-ON_A_BACKBONE = ["training", "prediction", "probing"]
+ON_A_BACKBONE = ["prediction", "probing", "training"]
 ALONE = ["convert", "florence"]
-SCREENS = {"cuda": {"Qwen3.5-0.8B": 48, "Qwen2.5-VL-3B": 24}, "cpu": {"Qwen3.5-0.8B": 4}}
+SCREENS = {"cuda": {"Qwen3.5-0.8B": 24, "Qwen2.5-VL-3B": 12}, "cpu": {"Qwen3.5-0.8B": 4}}
 
 
 def results(groups: list[str], models: dict[str, int], device: torch.device) -> Iterator[dict[str, Any]]:

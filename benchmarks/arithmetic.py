@@ -9,7 +9,7 @@ from groundflow.training.model import TrainingModel
 
 
 def training_flops(model: TrainingModel, dialogues: Sequence[Dialogue]) -> float:
-    """A frozen weight costs 4 a token (no gradient of its own), a trained one 6, and attention 12 a pair and channel."""
+    """A token costs 4 for each frozen weight and 6 for each trained one; attention, 12 a pair and channel."""
     backbone, decoder = model.backbone, model.head.decoder
     tower, text = backbone.vision_modules[0], backbone.text_model.config
     full = len(getattr(tower, "fullatt_block_indexes", tower.blocks))

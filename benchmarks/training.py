@@ -76,7 +76,7 @@ def compare(ours: Gradients, theirs: Gradients) -> dict[str, float]:
 
 def our_epoch(work: Workload, cut: str, instructions: int, step_size: int) -> tuple[Measured, dict[str, float]]:
     """Through the real trainer. On a GPU the first epoch compiles, and is reported apart."""
-    warm_up, epochs = int(work.on_gpu), {"none": 1, "vision": 2, "all": 8}[cut]
+    warm_up, epochs = int(work.on_gpu), {"none": 1, "vision": 2, "all": 8}[cut] * (2 if work.on_gpu else 1)
     run = prepared(work, instructions, freeze=cut, batch_size=step_size, epochs=warm_up + epochs)
     forget_peak()
     trainer = build_trainer(run.loader(), run.folder("model"))
@@ -88,7 +88,7 @@ def our_epoch(work: Workload, cut: str, instructions: int, step_size: int) -> tu
     )
     details = {"waiting_share": (waited - waited_before) / (end - start), "first_epoch_seconds": start - began}
     if cut == "none":
-        dialogues = [run.loader().recipe.dialogue(each.sample) for each in trainer.loader.selection.records]
+        dialogues = [trainer.loader.recipe.dialogue(each.sample) for each in trainer.loader.selection.records]
         details["flops_a_second"] = training_flops(trainer.model, dialogues) * epochs / (end - start)
     return Measured((end - start) / epochs, peak_gb()), details
 
@@ -97,7 +97,7 @@ def run(work: Workload) -> Iterator[dict[str, Any]]:
     if work.on_gpu:
         torch.set_float32_matmul_precision("high")
     torch.set_flush_denormal(True)
-    step_size, checked = (24, [0, 1]) if work.on_gpu else (4, [0])
+    step_size, checked = len(work.screens), [0, 1] if work.on_gpu else [0]
     extracted, initial = extraction(work), {}
     gradients = {cut: our_gradients(work, cut, checked, initial) for cut in CUTS}
     forget_peak()

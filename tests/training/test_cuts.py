@@ -51,6 +51,14 @@ def test_lora_covers_every_linear_layer_above_the_cut(family, freeze, blocks, vi
     assert not any("lm_head" in name for name in model.trainable())
 
 
+def test_the_lora_layer_is_pefts(tiny_backbone, tmp_path):
+    ours, pefts = (
+        loss_and_gradients(prepared_run(tmp_path, tiny_backbone("qwen3_5"), range(4), strategy=strategy))
+        for strategy in ("ddp", "zero3")
+    )
+    assert_same(ours, pefts, tolerance=1e-3)
+
+
 def test_automatic_checkpointing_covers_only_what_a_pack_needs(tiny_backbone, tmp_path):
     loader = prepared_run(tmp_path, tiny_backbone("qwen2_vl"), range(4)).loader()
     execution = TrainingModel(loader.recipe, CPU).execution

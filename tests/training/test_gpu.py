@@ -17,4 +17,4 @@ def test_a_gpu_step_equals_a_cpu_step(family, queries, compiled, tiny_backbone, 
     expected = loss_and_gradients(prepared_run(tmp_path, tiny_backbone(family), range(4), **settings))
     settings |= {"precision": "bf16", "compile": compiled, "checkpoint_vision": True, "checkpoint_language": compiled}
     run = prepared_run(tmp_path, tiny_backbone(family), range(4), **settings)
-    assert_same(loss_and_gradients(run, [(0, 1), (2, 3)], torch.device("cuda")), expected, tolerance=0.1)
+    assert_same(loss_and_gradients(run, [(0, 1), (2,), (3,)], torch.device("cuda")), expected, tolerance=0.1)

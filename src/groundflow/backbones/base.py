@@ -62,6 +62,11 @@ class Backbone(nn.Module, ABC):
         """Packages that would be used on a GPU if they were installed."""
         return []
 
+    def fusible_steps(self) -> list[tuple[nn.Module, str]]:
+        """Methods that make many passes over memory, and that compile to one. Few differ, so they compile quickly."""
+        blocks = self.text_model.layers
+        return [(norm, "forward") for each in blocks for norm in (each.input_layernorm, each.post_attention_layernorm)]
+
     def normalised(self, rgb: Tensor) -> Tensor:
         """Bytes [..., 3] to the vision tower's input, on the device."""
         return ((rgb.to(self.device, non_blocking=True) - self.pixel_mean) / self.pixel_std).to(self.dtype)

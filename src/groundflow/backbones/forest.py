@@ -49,12 +49,27 @@ class Forest:
         return masks
 
     @cached_property
-    def runs(self) -> tuple[list[range], list[range], list[int]]:
-        """The places of the trunks, those of the branches, and the trunk of each branch."""
-        trunks, branches, parents = [], [], []
-        for number, (prompt, start) in enumerate(zip(self.prompts, self.starts.tolist(), strict=False)):
-            trunks.append(range(start, start + len(prompt.trunk)))
-            for offset, branch in zip(prompt.branch_starts, prompt.branches, strict=True):
-                branches.append(range(start + offset, start + offset + len(branch)))
-                parents.append(number)
-        return trunks, branches, parents
+    def run_lengths(self) -> list[int]:
+        """Of each trunk and branch, as they lie."""
+        return [len(run) for prompt in self.prompts for run in (prompt.trunk, *prompt.branches)]
+
+    @cached_property
+    def trunks(self) -> "Runs":
+        return Runs(self, trunks=True)
+
+    @cached_property
+    def branches(self) -> "Runs":
+        return Runs(self, trunks=False)
+
+
+class Runs:
+    """A forest's trunks, or its branches, taken out and laid end to end."""
+
+    def __init__(self, forest: Forest, *, trunks: bool) -> None:
+        owners = np.repeat(np.arange(len(forest.prompts)), [1 + len(prompt.branches) for prompt in forest.prompts])
+        chosen = (np.diff(owners, prepend=-1) > 0) == trunks
+        self.lengths: list[int] = np.array(forest.run_lengths)[chosen].tolist()
+        self.places = to_device(np.flatnonzero(chosen.repeat(forest.run_lengths)), forest.device)
+        self.prompts = to_device(owners[chosen], forest.device)
+        self.boundaries_on_host = torch.tensor([0, *self.lengths]).cumsum(0)
+        self.boundaries = to_device(self.boundaries_on_host, forest.device)

@@ -1,6 +1,5 @@
 """The weightless half of a backbone: the one resize, the tokenizer and the chat framing."""
 
-import json
 from abc import ABC, abstractmethod
 from itertools import groupby
 from pathlib import Path
@@ -21,8 +20,10 @@ MAX_ASPECT_RATIO = 200
 
 def plain_tokenizer(tokenizer: Any) -> Tokenizer:
     """A copy without the added tokens, which therefore cannot turn a user's text into one of them."""
-    plain = json.loads(tokenizer.backend_tokenizer.to_str())
-    return Tokenizer.from_str(json.dumps(plain | {"added_tokens": [], "padding": None, "truncation": None}))
+    whole = tokenizer.backend_tokenizer
+    plain = Tokenizer(whole.model)
+    plain.normalizer, plain.pre_tokenizer, plain.decoder = whole.normalizer, whole.pre_tokenizer, whole.decoder
+    return plain
 
 
 class Processor(ABC):

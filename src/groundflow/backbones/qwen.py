@@ -111,6 +111,10 @@ class QwenBackbone(Backbone):
     def kernels(self) -> dict[str, str]:
         return super().kernels() | ({"vision attention": "flash-attn"} if self.flash_attn else {})
 
+    def fusible_steps(self) -> list[tuple[nn.Module, str]]:
+        # For the rotary embedding, which is applied in FP32 within it.
+        return super().fusible_steps() + [(block.attn, "forward") for block in self.tower.blocks]
+
     def vision(self, screenshots: Sequence[Pixels]) -> list[Vision]:
         shapes = torch.tensor([[1, shot.grid.rows * MERGE, shot.grid.cols * MERGE] for shot in screenshots])
         patches = torch.cat([self._patches(shot) for shot in screenshots])

@@ -1,6 +1,6 @@
 """Qwen2.5-VL, whose vision tower mostly attends within windows."""
 
-from torch import Tensor
+from torch import Tensor, nn
 from transformers.vision_utils import get_vision_window_index
 
 from groundflow.backbones.qwen import MERGE, QwenBackbone, QwenProcessor
@@ -13,6 +13,10 @@ class Qwen25VLProcessor(QwenProcessor):
 
 class Qwen25VL(QwenBackbone):
     processor_class = Qwen25VLProcessor
+
+    def fusible_steps(self) -> list[tuple[nn.Module, str]]:
+        norms = [norm for block in self.tower.blocks for norm in (block.norm1, block.norm2)]
+        return super().fusible_steps() + [(norm, "forward") for norm in norms]
 
     def tower_indices(self, shapes: Tensor) -> dict[str, Tensor | int]:
         order, boundaries = get_vision_window_index(shapes, MERGE, self.tower.window_size, self.tower.patch_size)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from torch import nn
 from transformers.utils import is_causal_conv1d_available, is_flash_linear_attention_available
 
 from groundflow.backbones.delta_net import ForestDeltaNet
@@ -33,6 +34,11 @@ class Qwen35(Qwen3VL):
             if hasattr(layer, "linear_attn"):
                 layer.linear_attn.__class__ = ForestDeltaNet
                 layer.linear_attn.fused_rule, layer.linear_attn.fused_convolution = self.installed.values()
+
+    def fusible_steps(self) -> list[tuple[nn.Module, str]]:
+        layers = [layer for layer in self.text_model.modules() if isinstance(layer, ForestDeltaNet)]
+        convolutions = [(layer, "convolve") for layer in layers if not layer.fused_convolution]
+        return super().fusible_steps() + convolutions + [(layer.norm, "forward") for layer in layers]
 
     def kernels(self) -> dict[str, str]:
         used = [package if present else "torch" for package, present in self.installed.items()]

@@ -2,12 +2,25 @@
 
 from typing import Any
 
+import torch
 from peft import LoraConfig, get_peft_model
-from peft.tuners.lora import LoraLayer
-from torch import nn
+from peft.tuners import lora
+from torch import Tensor, nn
 
 from groundflow.backbones.base import Backbone
 from groundflow.config.training import TrainedExperiment
+
+
+class AccumulatingLora(lora.Linear):
+    """peft's layer, without its FP32 copy of the input, and with its scaling and sum done inside the last product."""
+
+    @torch.compiler.disable
+    def forward(self, inputs: Tensor) -> Tensor:
+        rows = inputs.flatten(0, -2).to(self.base_layer.weight.dtype)
+        narrow = self.lora_A["default"](self.lora_dropout["default"](rows))
+        outputs = self.base_layer(rows)
+        outputs.addmm_(narrow, self.lora_B["default"].weight.to(outputs.dtype).T, alpha=self.scaling["default"])
+        return outputs.view(*inputs.shape[:-1], -1)
 
 
 def add_lora(backbone: Backbone, experiment: TrainedExperiment) -> Any:
@@ -24,8 +37,9 @@ def add_lora(backbone: Backbone, experiment: TrainedExperiment) -> Any:
         target_modules=[name for name, module in backbone.model.named_modules() if module in linear],
     )
     adapted = get_peft_model(backbone.model, config)
-    for module in adapted.modules():
-        if isinstance(module, LoraLayer):
-            # peft would copy each input to FP32, only for autocast to copy it back.
-            module.cast_input_dtype_enabled = False
+    # ZeRO-3 gathers a weight only when its own module is called.
+    if experiment.strategy != "zero3":
+        for module in adapted.modules():
+            if isinstance(module, lora.Linear):
+                module.__class__ = AccumulatingLora
     return adapted

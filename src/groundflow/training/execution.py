@@ -1,6 +1,6 @@
 """Compilation and gradient checkpointing, which change speed and memory but not the result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -13,7 +13,7 @@ from groundflow.config.training import TrainedExperiment
 from groundflow.training.head import Head
 
 # Bytes that a BF16 block keeps for the backward pass, for each input and output of its linear layers. Rounded up.
-KEPT_BYTES = {"compiled": 3.5, "eager": 6.0}
+KEPT_BYTES = {"compiled": 3.75, "eager": 5.5}
 # Of the memory that the weights leave. The rest is for the decoder, gradients, and the block that is being redone.
 ACTIVATION_SHARE = 0.7
 DECODER_STEPS = ("screen", "modulate", "activate")
@@ -23,7 +23,7 @@ class Block:
     """Stands in for a block's forward method."""
 
     def __init__(self, module: nn.Module, setting: bool | str, compiled: bool) -> None:
-        self.forward: Callable[..., Any] = torch.compile(module.forward, dynamic=True) if compiled else module.forward
+        self.forward = module.forward
         self.compiled, self.recompute, self.automatic = compiled, setting is True, setting == "auto"
         adapted = [layer for layer in module.modules() if hasattr(layer, "lora_A")]
         self.width = sum(sum(layer.weight.shape) for layer in adapted)  # type: ignore[arg-type]
@@ -45,12 +45,9 @@ class Execution:
         # ZeRO-3 swaps weights in and out through hooks, which compiled code would pass by.
         compiled = experiment.compile and device.type == "cuda" and experiment.strategy != "zero3"
         if compiled:
-            # Blocks of every kind pass through the same wrappers in transformers, and each counts as a recompilation.
-            torch._dynamo.config.recompile_limit = 64
-            # DDP's splitting of graphs is meant for whole models, and gains nothing on single blocks.
-            torch._dynamo.config.optimize_ddp = False
-            # The convolutions are left out: they would be compiled again for each grid.
-            for owner, step in [*((head.decoder, each) for each in DECODER_STEPS), (head, "mask_losses")]:
+            # Whole blocks would take minutes to compile, and the convolutions would be compiled again for each grid.
+            steps = [*((head.decoder, each) for each in DECODER_STEPS), (head, "mask_losses")]
+            for owner, step in steps + (backbone.fusible_steps() if backbone and experiment.freeze != "all" else []):
                 setattr(owner, step, torch.compile(getattr(owner, step), dynamic=True))
         self.vision: list[Block] = []
         self.language: list[Block] = []
