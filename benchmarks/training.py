@@ -94,6 +94,8 @@ def our_epoch(work: Workload, cut: str, instructions: int, step_size: int) -> tu
 
 
 def run(work: Workload) -> Iterator[dict[str, Any]]:
+    # Graphs of an earlier model would count towards this one's limit of recompilations.
+    torch.compiler.reset()
     if work.on_gpu:
         torch.set_float32_matmul_precision("high")
     torch.set_flush_denormal(True)
@@ -104,7 +106,7 @@ def run(work: Workload) -> Iterator[dict[str, Any]]:
     reference = ReferenceTraining(work)
     expected = reference.gradients([work.screens[number] for number in checked], initial)
     errors = {cut: compare(gradients[cut], expected) for cut in CUTS}
-    baselines = {instructions: reference.epoch(instructions, step_size) for instructions in (5, 1)}
+    baselines = {instructions: reference.epoch(instructions, step_size) for instructions in work.instructions}
     too_large = sum(not fits for fits in reference.fits.values())
     del reference, gradients, expected, initial
 

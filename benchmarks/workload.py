@@ -1,6 +1,7 @@
 """The fixed workload: PNG screenshots with instructions, and a true-size model with random weights."""
 
 import random
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +38,8 @@ class Workload:
     screens: list[Screen]
     device: torch.device
     scratch: Path
+    instructions: Sequence[int] = (5, 1)
+    """In a training record."""
 
     @property
     def on_gpu(self) -> bool:

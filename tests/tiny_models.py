@@ -23,18 +23,17 @@ No
 PADDING_ROWS = 16
 
 
-def _vocabulary(least_tokens=0):
+def _vocabulary():
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     tokenizer.train_from_iterator([CORPUS], trainers.BpeTrainer(initial_alphabet=alphabet, show_progress=False))
     model = json.loads(tokenizer.to_str())["model"]
-    filler = {f"unused{number}": number for number in range(len(model["vocab"]), least_tokens)}
-    return {"vocab": model["vocab"] | filler, "merges": [tuple(pair) for pair in model["merges"]]}
+    return {"vocab": model["vocab"], "merges": [tuple(pair) for pair in model["merges"]]}
 
 
-def qwen_processor(family, least_tokens=0):
-    tokenizer = hf.Qwen2Tokenizer(**_vocabulary(least_tokens), eos_token="<|im_end|>")
+def qwen_processor(family):
+    tokenizer = hf.Qwen2Tokenizer(**_vocabulary(), eos_token="<|im_end|>")
     tokenizer.add_tokens(QWEN_TOKENS, special_tokens=True)
     tokenizer.add_tokens(["<think>", "</think>"])
     if family in ("qwen2_vl", "qwen2_5_vl"):

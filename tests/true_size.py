@@ -49,8 +49,8 @@ def true_config(name, **token_ids):
 
 
 def save_true_size(name, folder):
-    family, (vocabulary, hidden, *_), _ = SHAPES[name]
-    processor = qwen_processor(family, least_tokens=vocabulary - 256)
+    family, (_, hidden, *_), _ = SHAPES[name]
+    processor = qwen_processor(family)
     processor.tokenizer.add_tokens(TOKENS, special_tokens=True)
     config = true_config(name, **qwen_token_ids(processor.tokenizer))
     torch.manual_seed(0)

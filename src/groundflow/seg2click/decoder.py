@@ -101,7 +101,7 @@ class MaskDecoder(nn.Module):
         for convolution, norm in (self.block1, self.block2):
             tokens = self.activate(norm, convolve(convolution, tokens).flatten(1, 2))
         cells = convolve(self.output, tokens).unflatten(3, (self.cell, self.cell))
-        return cells.transpose(2, 3).flatten(3, 4).flatten(1, 2)
+        return cells.transpose(2, 3).reshape(-1, shape[0] * self.cell, shape[1] * self.cell)
 
     def modulate(self, screens: Tensor, queries: Tensor) -> Tensor:
         queries = self.query_norm(self.standardise[2](queries.float()))[:, None]
