@@ -1,11 +1,11 @@
 """Florence-2's decoder, one token at a time, over a static cache."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 SMALLEST_BUCKET = 16
 
@@ -20,7 +20,7 @@ class LayerCache(NamedTuple):
 
 
 def decoder_step(
-    decoder: nn.Module, tokens: Tensor, position: Tensor, caches: list[LayerCache], prompt_mask: Tensor
+    decoder: Any, tokens: Tensor, position: Tensor, caches: list[LayerCache], prompt_mask: Tensor
 ) -> Tensor:
     """The final states of one more token. No shape depends on `position`, so one graph serves a whole bucket."""
     embedded = decoder.embed_tokens(tokens[:, None]) + decoder.embed_positions(None, position_ids=position)
@@ -43,7 +43,7 @@ class StaticDecoding:
 
     states: Tensor
 
-    def __init__(self, decoder: nn.Module, step: Callable[..., Tensor], encoded: Tensor, mask: Tensor) -> None:
+    def __init__(self, decoder: Any, step: Callable[..., Tensor], encoded: Tensor, mask: Tensor) -> None:
         self._decoder, self._step = decoder, step
         self._prompt_mask = mask[:, None, None].clone()
         self._length = 0
@@ -82,15 +82,15 @@ class StaticDecoding:
                 torch._dynamo.maybe_mark_dynamic(prompt, (0, 2))
 
 
-def _split_heads(attention: nn.Module, states: Tensor) -> Tensor:
+def _split_heads(attention: Any, states: Tensor) -> Tensor:
     return states.unflatten(-1, (attention.num_heads, attention.head_dim)).transpose(1, 2)
 
 
-def _keys_and_values(attention: nn.Module, states: Tensor) -> tuple[Tensor, Tensor]:
+def _keys_and_values(attention: Any, states: Tensor) -> tuple[Tensor, Tensor]:
     return _split_heads(attention, attention.k_proj(states)), _split_heads(attention, attention.v_proj(states))
 
 
-def _attend(attention: nn.Module, states: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+def _attend(attention: Any, states: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
     queries = _split_heads(attention, attention.q_proj(states))
     mixed = F.scaled_dot_product_attention(queries, keys, values, attn_mask=mask)
     return attention.out_proj(mixed.transpose(1, 2).flatten(2))
