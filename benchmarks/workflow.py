@@ -3,7 +3,8 @@
 idle     a run of the demo with nothing to do (run `make demo` first)
 million  a run with nothing to do, over a folder of a million files
 paper    planning the paper's config, with its files in place but empty
-stages   every stage on a tiny random model, at the demo's size and at ten times that
+stages   every stage on a tiny random model, at the demo's size and at ten times that; no peak is lower than
+         Snakemake's own memory, which a job starts out with
 """
 
 import argparse
