@@ -1,11 +1,11 @@
 # Set-up only: each target installs what it needs into .venv, at the versions in envs/pins.txt.
 PYTHON ?= python3
-CORES ?= $(shell getconf _NPROCESSORS_ONLN)
+CORES ?= all
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
 INSTALL = "$(BIN)/python" -m pip install --constraint envs/pins.txt --editable
-PYTEST = OMP_NUM_THREADS=1 "$(BIN)/python" -m pytest --numprocesses $(CORES) --maxprocesses 4 --dist loadfile
+PYTEST = OMP_NUM_THREADS=1 "$(BIN)/python" -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test test-full lint bench pins reference
 

@@ -1,25 +1,19 @@
-"""The report's size, and the time to write and to open it, with five experiments on 4K screenshots."""
+"""The report's size, and the time to write and to open it, with five experiments on busy 4K screenshots that fill it."""
 
 import argparse
 import shutil
 import time
 from pathlib import Path
-from random import Random
 from tempfile import TemporaryDirectory
 
 from playwright.sync_api import sync_playwright
 
-from groundflow.data.screens import desktop
 from groundflow.report.page import write_report
 from tests.evaluated import evaluate, write_benchmark
 
 # More than fit in the page, so more would change only the time to set this up.
 SCREENSHOTS = 600
 TWO_FRAMES = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
-
-
-def draw(path: Path, size: tuple[int, int], seed: int) -> None:
-    desktop.draw(Random(seed)).image.resize(size).save(path, quality=90)
 
 
 def seconds_to_open(page: Path) -> float:
@@ -39,7 +33,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        settings = write_benchmark(folder / "data", arguments.examples, SCREENSHOTS, (3840, 2160), draw=draw)
+        settings = write_benchmark(folder / "data", arguments.examples, SCREENSHOTS, (3840, 2160))
         experiments = {f"model {rank}": lambda n, rank=rank: hash((n, rank)) % (rank + 2) > 0 for rank in range(5)}
         results = evaluate(folder, settings, experiments)
         start = time.perf_counter()

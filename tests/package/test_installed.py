@@ -77,9 +77,9 @@ def demo(installed, tmp_path_factory):
     """The demo's own config and real model, on a few screens."""
     user = installed.init(tmp_path_factory.mktemp("demo") / "my project")
     config = yaml.safe_load((path := user.folder / "config/config.yaml").read_text())
-    config["screens"]["train"]["count"], config["screens"]["test"]["count"] = 4, 2
+    config["screens"]["train"]["count"], config["screens"]["test"]["count"] = 4, 5
     config["experiments"]["demo"] |= {"max_steps": 4, "validation_share": 0.25}
-    config["prober"] |= {"audit_examples": 8, "clicks": 2}
+    config["prober"] |= {"audit_examples": 16, "clicks": 2}
     path.write_text(yaml.safe_dump(config))
     assert "No faults." in user.run("groundflow", "doctor")
     user.run("snakemake", "-c", "2", "all")
@@ -92,10 +92,17 @@ def demo(installed, tmp_path_factory):
 
 def test_the_demo_ends_in_a_report_and_a_second_run_does_nothing(demo, tmp_path):
     (row,) = demo.summary()
-    assert (row["experiment"], row["leaked"]) == ("demo", "0") and int(row["examples"]) >= 16
+    assert (row["experiment"], row["leaked"]) == ("demo", "0") and int(row["examples"]) >= 40
     page = (demo.folder / "results/report.html").read_text(encoding="utf-8")
     revision = read_record(demo.folder / "results/models/demo").models["backbone"]
-    for shown in ("a random click", "Training loss", "held-out training screenshots", "AUROC", '"mask":', revision):
+    for shown in (
+        "a random click",
+        "Training loss",
+        "held-out training screenshots",
+        "has an AUROC of",
+        '"mask":',
+        revision,
+    ):
         assert shown in page
     (tmp_path / "shown.yaml").write_text(html.unescape(re.search('id="settings">(.*?)</pre>', page, re.S)[1]))
     pins = {"experiments": {"demo": {"revision": revision}}, "prober": {"revision": revision}}
@@ -107,7 +114,8 @@ def test_the_command_line_clicks_where_the_workflow_did(demo):
     question = json.loads((demo.folder / "results/jobs/read_benchmark/held-out/questions.jsonl").open().readline())
     predicted = json.loads((demo.folder / "results/eval/demo/held-out/predictions.jsonl").open().readline())
     screenshot = f"results/screens/test/images/{question['image']}"
-    click = json.loads(demo.run("groundflow", "predict", "results/models/demo", screenshot, question["instruction"]))
+    output = demo.run("groundflow", "predict", "results/models/demo", screenshot, question["instruction"])
+    click = json.loads(output.splitlines()[-1])
     assert (click["x"], click["y"]) == pytest.approx((predicted["x"], predicted["y"]), abs=1)
 
 
