@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+from snakemake.utils import available_cpu_count
+
 import groundflow
 from groundflow.cache.store import link
 from groundflow.config.load import load_config
@@ -22,6 +24,10 @@ from groundflow.plan.staleness import Staleness, is_stored
 ROOT = Path(str(workflow.current_basedir)).absolute().parent
 # A Slurm job reads these files again, and leaves all decisions to the process that submitted it.
 SUBMITTING = workflow.is_main_process
+
+# A plain `snakemake all` takes this machine's cores. A default profile could say so, but would cap Slurm jobs too.
+if workflow.resource_settings.cores is None and workflow.resource_settings.nodes is None:
+    workflow.global_resources["_cores"] = workflow.resource_settings.cores = available_cpu_count()
 
 
 @contextmanager

@@ -82,7 +82,7 @@ def demo(installed, tmp_path_factory):
     config["prober"] |= {"audit_examples": 16, "clicks": 2}
     path.write_text(yaml.safe_dump(config))
     assert "No faults." in user.run("groundflow", "doctor")
-    user.run("snakemake", "-c", "2", "all")
+    user.run("snakemake", "all")
     shutil.copy(path, user.folder / "my.yaml")
     screenshot = open_image(min(user.folder.glob("results/screens/test/images/*")))
     screenshot.save(user.folder / "screenshot.png")

@@ -50,5 +50,5 @@ def run(args: argparse.Namespace) -> None:
         f"{folder} is ready. config/config.yaml runs the demo; config/README.md lists every setting.\n\n"
         f"  cd {shlex.quote(str(folder))}\n"
         "  groundflow doctor\n"
-        "  snakemake -c 4 all        # or: snakemake --profile slurm all"
+        "  snakemake all        # or: snakemake --profile slurm all"
     )
