@@ -1,4 +1,4 @@
-"""The report's size, and the time to write and to open it, with five experiments on busy 4K screenshots that fill it."""
+"""The size of a full report, and the time to write and to open it: five experiments on busy 4K screenshots."""
 
 import argparse
 import shutil

@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from groundflow.errors import UserError
+from groundflow.cli.options import check_model_input
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,9 +22,7 @@ def run(args: argparse.Namespace) -> None:
     from groundflow.data.images import open_image
     from groundflow.report.overlay import check_destination, draw_clicks
 
-    # All that can be checked is checked before the model's slow import and load.
-    if not all(instruction.strip() for instruction in args.instructions):
-        raise UserError('An instruction is empty. Say what to click, as in "close this window".')
+    check_model_input(args.instructions, args.max_pixels)
     image = open_image(args.screenshot)
     if args.overlay:
         check_destination(args.overlay, args.screenshot)
