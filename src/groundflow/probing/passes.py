@@ -1,10 +1,9 @@
 """Runs texts past their views: a view is encoded once, and each of its texts is a branch of one prompt."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import TypeVar
 
 from PIL import Image
 from torch import Tensor
@@ -14,9 +13,9 @@ from groundflow.backbones.clips import Clip, clip_inputs, joined
 from groundflow.backbones.grid import Pixels, Vision
 from groundflow.backbones.prompt import Prompt
 from groundflow.data.images import to_rgb
+from groundflow.prefeatures.loading import pack
 
 View = Image.Image | Clip
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ def branch_states(
 ) -> Iterator[tuple[int, Tensor]]:
     """The number of each branch and its final states, in passes of about `budget` tokens."""
     shown = ((_inputs(backbone, views[numbers[0]]), numbers) for numbers in _equal_views(views))
-    for batch in packed(shown, lambda item: len(item[0][0]) + sum(len(branches[n]) for n in item[1]), budget):
+    for batch in pack(shown, lambda item: len(item[0][0]) + sum(len(branches[n]) for n in item[1]), budget):
         encoded = _encode(backbone, [inputs for inputs, _ in batch])
         yield from states_after(backbone, zip(encoded, (n for _, n in batch), strict=True), branches, budget)
 
@@ -49,27 +48,13 @@ def states_after(
         (view.opening.fork([branches[n] for n in some]), view.vision, some)
         for view, numbers in views
         # A view that fills the budget by itself must not be run again for every branch.
-        for some in packed(numbers, lambda n: len(branches[n]), max(budget - len(view.opening), budget // 2))
+        for some in pack(numbers, lambda n: len(branches[n]), max(budget - len(view.opening), budget // 2))
     )
-    for batch in packed(forks, lambda fork: len(fork[0]), budget):
+    for batch in pack(forks, lambda fork: len(fork[0]), budget):
         prompts, visions, groups = zip(*batch, strict=True)
         for prompt, numbers, states in zip(prompts, groups, backbone.language(prompts, visions), strict=True):
             own = states[len(prompt.trunk) :].split([len(branch) for branch in prompt.branches])
             yield from zip(numbers, own, strict=True)
-
-
-def packed(items: Iterable[T], cost: Callable[[T], int], budget: int) -> Iterator[list[T]]:
-    """Runs of items within the budget. An item over it goes alone."""
-    batch: list[T] = []
-    spent = 0
-    for item in items:
-        if batch and spent + cost(item) > budget:
-            yield batch
-            batch, spent = [], 0
-        batch.append(item)
-        spent += cost(item)
-    if batch:
-        yield batch
 
 
 def _equal_views(views: Sequence[View]) -> list[list[int]]:
