@@ -2,7 +2,7 @@
 # `snakemake -c 4 all --configfile my.yaml` replaces this file with yours. config/README.md lists every key.
 screens:
   train: {count: 130, seed: 1}
-  test: {count: 30, seed: 2}
+  test: {count: 24, seed: 2}
 
 sources:
   screens: {path: results/screens/train/screens.json, images: results/screens/train/images}
@@ -15,9 +15,11 @@ experiments:
     backbone: HuggingFaceTB/SmolVLM-256M-Instruct
     freeze: all
     decoder_channels: 128
-    epochs: 15
+    epochs: 25
     batch_size: 4
-    learning_rate: 1.0e-3
+    learning_rate: 7.0e-4
+    warmup_steps: 30
+    weight_decay: 3.0
 
 prober:
   model: HuggingFaceTB/SmolVLM-256M-Instruct

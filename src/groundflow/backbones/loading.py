@@ -13,11 +13,11 @@ from huggingface_hub.errors import HFValidationError
 from safetensors import SafetensorError
 from transformers import AutoModelForImageTextToText
 
+from groundflow.cache.fetch import MODEL_FILES
 from groundflow.cache.record import note
 from groundflow.config.base import Precision
 from groundflow.errors import UserError
 
-MODEL_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja"]
 ADAPTER_FILES = "adapter_"
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from groundflow.cache.digests import sha256_value
+from groundflow.cache.store import BLOBS, FEATURES
 from groundflow.data.jsonl import write_json
 
-BLOBS = "blobs.json"
 BUDGET = "max_pixels.json"
 
 
@@ -20,7 +20,7 @@ class Pool:
     """A digest of the backbone's files and of the code that extracts."""
 
     def folder(self, block: str, settings: dict[str, Any]) -> Path:
-        folder = self.store / "features" / f"{block}-{sha256_value([self.key, settings])}"
+        folder = self.store / FEATURES.name / f"{block}-{sha256_value([self.key, settings])}"
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 

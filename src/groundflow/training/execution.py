@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from peft.tuners.lora import LoraLayer
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
@@ -25,8 +26,8 @@ class Block:
     def __init__(self, module: nn.Module, setting: bool | str, compiled: bool) -> None:
         self.forward = module.forward
         self.compiled, self.recompute, self.automatic = compiled, setting is True, setting == "auto"
-        adapted = [layer for layer in module.modules() if hasattr(layer, "lora_A")]
-        self.width = sum(sum(layer.weight.shape) for layer in adapted)  # type: ignore[arg-type]
+        adapted = [layer for layer in module.modules() if isinstance(layer, LoraLayer)]
+        self.width = sum(layer.in_features + layer.out_features for layer in adapted)
         module.forward = self
 
     def __call__(self, states: Tensor, *args: Any, **kwargs: Any) -> Any:
