@@ -6,7 +6,7 @@ import av
 import numpy as np
 
 
-def write_video(path, images, milliseconds, codec="ffv1"):
+def write_video(path, images, milliseconds, codec="ffv1", rotation=0):
     """Each image is shown from its time on."""
     with av.open(path, "w") as container:
         stream = container.add_stream(codec)
@@ -14,6 +14,7 @@ def write_video(path, images, milliseconds, codec="ffv1"):
         stream.pix_fmt = "bgr0" if codec == "ffv1" else "yuv420p"
         stream.codec_context.time_base = Fraction(1, 1000)
         stream.codec_context.gop_size = 8
+        stream.set_display_rotation(rotation)
         for image, time in zip(images, milliseconds, strict=True):
             frame = av.VideoFrame.from_ndarray(np.asarray(image), format="rgb24")
             frame.pts = time

@@ -53,7 +53,8 @@ def test_a_mistake_is_one_message_before_the_model_loads(files, capsys, argument
 def test_real_weights_see_what_a_span_of_a_recording_shows(tmp_path, capsys):
     frames = [Image.new("RGB", (320, 240), colour) for colour in ["red"] * 4 + ["blue"] * 4]
     video = write_video(tmp_path / "screen.mp4", frames, range(0, 4000, 500), "libx264")
-    asked = ["HuggingFaceTB/SmolVLM2-256M-Video-Instruct", video, "Is the screen red?"]
-    red, blue = probe(capsys, *asked, "--end", 1.5), probe(capsys, *asked, "--start", 2)
-    assert red["yes"] > blue["yes"] + 0.2
-    assert min(red["share"], blue["share"]) > 0.5
+    model, questions = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct", ["Is the screen red?", "Is the screen blue?"]
+    red = Prober(model).ask([cut_video(video, 0, 1.5)] * 2, questions)
+    blue = [probe(capsys, model, video, question, "--start", 2) for question in questions]
+    assert red.yes[0] > blue[0]["yes"] and red.yes[1] < blue[1]["yes"]
+    assert min(*red.share, blue[0]["share"]) > 0.5

@@ -71,6 +71,14 @@ def test_a_recording_that_pauses_is_cut_by_time(tmp_path):
     assert numbers(cut_video(path, 2, 5)) == [5, 5, 5, 5]
 
 
+def test_a_turned_recording_is_read_as_it_plays(tmp_path):
+    image = Image.new("RGB", (48, 32))
+    image.paste("white", (24, 0, 48, 32))
+    clip = cut_video(write_video(tmp_path / "a.mp4", [image] * 4, range(0, 400, 100), "libx264", rotation=90))
+    assert clip.size == (32, 48)
+    assert clip.frames[:, :, :20].min() > 200 > 50 > clip.frames[:, :, 28:].max()
+
+
 def test_what_is_no_video_is_refused(tmp_path):
     (tmp_path / "a.mp4").write_text("not a video")
     for name in ("a.mp4", "absent.mp4"):

@@ -44,8 +44,10 @@ class Clip:
 
 def clip_inputs(backbone: Backbone, clip: Clip) -> tuple[Prompt, list[Pixels]]:
     """The first user turn up to the end of the clip, and the parts whose joined features fill its slots."""
-    build = next(FORMS[kind] for kind in type(backbone).__mro__ if kind in FORMS)
-    return build(backbone, clip)
+    for kind in type(backbone).__mro__:
+        if kind in FORMS:
+            return FORMS[kind](backbone, clip)
+    raise UserError(f"{backbone.processor.folder}: this family takes screenshots, but no video.")
 
 
 def joined(parts: Sequence[Vision]) -> Vision:

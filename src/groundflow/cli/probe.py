@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from groundflow.cli.options import check_model_input
 from groundflow.errors import UserError
 
 if TYPE_CHECKING:
@@ -22,10 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if not args.question.strip():
-        raise UserError('The question is empty. Ask one such as "Is a dialog open?".')
-    if args.max_pixels is not None and args.max_pixels < 3136:
-        raise UserError("--max-pixels must be at least 3136.")
+    check_model_input([args.question], args.max_pixels)
     view = _read(args.file, args.start, args.end)
 
     from groundflow.probing.prober import Prober

@@ -21,6 +21,8 @@ def frame_span(total: int, fps: float, start: float, end: float | None, min_fram
     least `min_frames`. None where the video is too short for that, or is over by `start`."""
     if not 0 <= start <= (math.inf if end is None else end):
         raise UserError(f"A clip needs 0 <= start <= end, in seconds, but start is {start} and end is {end}.")
+    if not 0 < fps < math.inf:
+        raise UserError(f"A frame rate must be positive, not {fps}.")
     if start * fps + _ROUNDING >= total:
         return None
     first = int(start * fps + _ROUNDING)
@@ -62,8 +64,8 @@ def cut_video(
     """As `cut_frames`, holding only the frames that are kept. Screen recorders write a frame only when something
     changes, so frames are taken by their time, at the file's mean rate."""
     try:
-        # Opened here, so that FFmpeg never takes the name for a URL.
-        with Path(path).open("rb") as file, av.open(file, "r") as container:
+        # FFmpeg would otherwise take some names for URLs, and follow those in a playlist.
+        with Path(path).open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "file"}) as container:
             if not container.streams.video:
                 raise UserError(f"{path} holds no video.")
             stream = container.streams.video[0]
@@ -96,7 +98,8 @@ def _decode(container: av.container.InputContainer, stamps: list[int]) -> torch.
     for frame in container.decode(stream):
         while frame.pts is not None and frame.pts >= stamps[len(frames)]:
             # A recorded window may change its size midway.
-            frames.append(frame.to_ndarray(format="rgb24", width=stream.width, height=stream.height))
+            pixels = frame.to_ndarray(format="rgb24", width=stream.width, height=stream.height)
+            frames.append(np.rot90(pixels, round(frame.rotation / 90)))  # Phones store landscape as turned portrait.
             if len(frames) == len(stamps):
                 return torch.from_numpy(np.stack(frames)).permute(0, 3, 1, 2)
     raise EOFError("it ends before its last frame")
