@@ -11,6 +11,7 @@ from tests.videos import write_video
 
 
 def probe(capsys, *arguments):
+    capsys.readouterr()  # Building a tiny model may have printed.
     assert main(["probe", *map(str, arguments)]) == 0
     return json.loads(capsys.readouterr().out)
 
