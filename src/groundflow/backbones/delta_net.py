@@ -81,5 +81,5 @@ class ForestDeltaNet(Qwen3_5GatedDeltaNet):
             )
         # Only the kernel can keep packed runs apart, so each gets a row. Zero padding leaves a state as it is.
         rows = [pad_sequence(list(x[0].split(runs.lengths)), batch_first=True) for x in inputs]
-        attended, states = torch_chunk_gated_delta_rule(*rows, **options)
+        attended, states = torch_chunk_gated_delta_rule(*rows, chunk_size=min(64, max(runs.lengths)), **options)
         return torch.cat([row[:length] for row, length in zip(attended, runs.lengths, strict=True)])[None], states

@@ -46,6 +46,8 @@ class Execution:
         # ZeRO-3 swaps weights in and out through hooks, which compiled code would pass by.
         compiled = experiment.compile and device.type == "cuda" and experiment.strategy != "zero3"
         if compiled:
+            # DDP's splitting of graphs is meant for whole models.
+            torch._dynamo.config.optimize_ddp = False
             # Whole blocks would take minutes to compile, and the convolutions would be compiled again for each grid.
             steps = [*((head.decoder, each) for each in DECODER_STEPS), (head, "mask_losses")]
             for owner, step in steps + (backbone.fusible_steps() if backbone and experiment.freeze != "all" else []):
