@@ -49,7 +49,7 @@ def only(results, *names):
 @pytest.mark.parametrize(
     ("names", "headline"),
     [
-        (["weak"], "weak hits 50.0% of bench."),
+        (["weak"], "weak hits 50.0% of the 40 examples in bench."),
         (["weak", "strong"], "strong is best on bench with 90.0%, 40.0 points ahead of weak. The difference is real."),
         (EXPERIMENTS, "strong leads on bench with 90.0%, 2.5 points ahead of close. The difference could be chance."),
     ],

@@ -4,6 +4,7 @@ from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
@@ -21,7 +22,9 @@ Window = tuple[int, int, int, int]
 
 WHOLE_SIDE = 1024
 """A screenshot up to this size is kept whole, and its close-ups cost nothing more."""
-OVERVIEW_SIDE = 640
+SMALL_SIDE = 640
+FEW_SCREENSHOTS = 100
+"""Of more than these, the large ones are reduced to SMALL_SIDE."""
 CLOSE_UP = (288, 144)
 TEXT_LIMIT = 400
 BATCH = 16
@@ -83,9 +86,11 @@ class Album:
         """Gives pictures to the scenes in order, until the album would hold more than `budget` bytes."""
         if not sittings:
             return
+        few = len({sitting.screenshot for sitting in sittings}) <= FEW_SCREENSHOTS
+        photograph = partial(_photograph, side=WHOLE_SIDE if few else SMALL_SIDE)
         with ThreadPoolExecutor(self.workers) as pool:
             # In batches, so that little is encoded in vain once the budget is spent.
-            batches = (pool.map(_photograph, sittings[n : n + BATCH]) for n in range(0, len(sittings), BATCH))
+            batches = (pool.map(photograph, sittings[n : n + BATCH]) for n in range(0, len(sittings), BATCH))
             photographs = zip(sittings, chain.from_iterable(batches), strict=True)
             for sitting, (layers, masks) in tqdm(photographs, description, len(sittings)):
                 if not self._add([address for address, _ in layers] + [mask for mask in masks if mask], budget):
@@ -117,13 +122,13 @@ def _frame(scene: Scene, size: tuple[int, int]) -> list[Window]:
     return windows
 
 
-def _photograph(sitting: Sitting) -> tuple[list[tuple[str, Window]], list[str | None]]:
+def _photograph(sitting: Sitting, side: int) -> tuple[list[tuple[str, Window]], list[str | None]]:
     image, scene = open_image(sitting.screenshot), sitting.scene
     if scene.size is None:
         _to_pixels(scene, *image.size)
     windows = _frame(scene, image.size)
     whole = max(image.size) <= WHOLE_SIDE
-    layers = [(_encode(image, WHOLE_SIDE, 80) if whole else _encode(image, OVERVIEW_SIDE, 55), (0, 0, *image.size))]
+    layers = [(_encode(image, WHOLE_SIDE, 80) if whole else _encode(image, side, 55), (0, 0, *image.size))]
     if not whole:
         layers += [
             (_encode(image.crop((x, y, x + w, y + h)), 2 * CLOSE_UP[0], 70), (x, y, w, h)) for x, y, w, h in windows
