@@ -103,3 +103,5 @@ dependencies:
       - tzdata==2026.6
       - urllib3==2.8.1
       - werkzeug==3.1.9
+      - fla-core==0.6.2
+      - flash-linear-attention==0.6.2

@@ -16,6 +16,8 @@ HEADER = "# Written by `make pins`.\n"
 PYTHON = "python=3.11.17"
 # conda-forge's CPU builds are a twentieth of the size of PyPI's, which bring CUDA.
 CPU_TORCH = ["pytorch-cpu=2.13.0", "torchvision=0.28.0"]
+# Of use only on a GPU, so .venv does not have them.
+KERNELS = ["fla-core==0.6.2", "flash-linear-attention==0.6.2"]
 SCHEDULER = {"snakemake", "snakemake-executor-plugin-slurm"}
 
 
@@ -50,12 +52,12 @@ def main() -> None:
     project = tomllib.loads((ENVS.parent / "pyproject.toml").read_text())["project"]
     base, extras = project["dependencies"], project["optional-dependencies"]
     files = {
-        "pins.txt": "\n".join(pins(base + extras["dev"] + extras["deepspeed"])) + "\n",
+        "pins.txt": "\n".join(pins(base + extras["dev"] + extras["deepspeed"]) + KERNELS) + "\n",
         "cpu.yaml": conda_environment(
             "For jobs without a GPU.", CPU_TORCH, pins(base, SCHEDULER | {"torch", "torchvision", "setuptools"})
         ),
         "cuda.yaml": conda_environment(
-            "For jobs with GPUs (CUDA 13).", [], pins(base + extras["deepspeed"], SCHEDULER)
+            "For jobs with GPUs (CUDA 13).", [], pins(base + extras["deepspeed"], SCHEDULER) + KERNELS
         ),
     }
     for name, text in files.items():

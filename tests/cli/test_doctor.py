@@ -1,4 +1,5 @@
 import shutil
+from importlib.util import find_spec
 
 import pytest
 
@@ -74,6 +75,14 @@ def test_every_fault_is_named_in_one_run(project, capsys):
 def test_prefeatures_that_outgrow_the_disk_are_foreseen(project, capsys):
     project.configure(sources={"mine": {"expected_records": 10**13}})
     assert "set `prefeatures: false`" in doctor(project, capsys)[1]
+
+
+def test_a_cluster_check_names_the_missing_kernels_and_sbatch(project, capsys, tiny_backbone, monkeypatch):
+    project.configure(experiments={"fast": {"backbone": str(tiny_backbone("qwen3_5"))}})
+    monkeypatch.setenv("PATH", str(project.folder))
+    faults, output = doctor(project, capsys, "--slurm")
+    assert "There is no sbatch here" in faults["Slurm"]
+    assert ("pip install flash-linear-attention" in output) == (find_spec("fla") is None)
 
 
 def test_a_folder_without_a_config_is_told_how_to_get_one(tmp_path, monkeypatch, capsys):

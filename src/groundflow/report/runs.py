@@ -11,7 +11,17 @@ import yaml
 
 from groundflow.cache.record import Record, read_record
 
-MAIN_PACKAGES = ("groundflow", "python", "torch", "transformers", "peft", "deepspeed", "flash_attn", "pillow")
+MAIN_PACKAGES = (
+    "groundflow",
+    "python",
+    "torch",
+    "transformers",
+    "peft",
+    "deepspeed",
+    "fla_core",
+    "flash_attn",
+    "pillow",
+)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,10 @@ from groundflow.errors import UserError
 from groundflow.plan.stages.training import trained
 
 BF16_BYTES = 2
-LINEAR_KERNELS = {"flash-linear-attention": "fla", "causal-conv1d": "causal_conv1d"}
+LINEAR_KERNELS = {
+    "fla": "`pip install flash-linear-attention`",
+    "causal_conv1d": "`pip install --no-build-isolation causal-conv1d`, which needs a CUDA compiler",
+}
 
 
 def check_gpus(config: Config, findings: Findings) -> None:
@@ -51,10 +54,8 @@ def check_kernels(config: Config, models: Models, findings: Findings, on_slurm: 
             return findings.ok("a CPU needs only torch's own")
         configs = [processor.config.get_text_config() for processor in models.processors.values()]
         linear = any("linear_attention" in (getattr(text, "layer_types", None) or ()) for text in configs)
-        if linear and (missing := [package for package, module in LINEAR_KERNELS.items() if not find_spec(module)]):
-            findings.warn(
-                f"linear attention runs faster on a GPU after: pip install --no-build-isolation {' '.join(missing)}"
-            )
+        if linear and (missing := [remedy for module, remedy in LINEAR_KERNELS.items() if not find_spec(module)]):
+            findings.warn(f"linear attention runs faster on a GPU after {', and after '.join(missing)}")
         else:
             findings.ok("all that these models use are installed")
 
