@@ -18,7 +18,10 @@ import yaml
 
 from groundflow.cache.record import read_record
 from groundflow.config.load import load_config
+from groundflow.data.examples import Question
 from groundflow.data.images import open_image
+from groundflow.data.jsonl import read_jsonl
+from groundflow.data.predictions import Prediction
 from tests.manual import commands, runs_on_the_demo
 from tests.project import REPOSITORY, Project
 from tests.videos import write_video
@@ -111,12 +114,15 @@ def test_the_demo_ends_in_a_report_and_a_second_run_does_nothing(demo, tmp_path)
 
 
 def test_the_command_line_clicks_where_the_workflow_did(demo):
-    question = json.loads((demo.folder / "results/jobs/read_benchmark/held-out/questions.jsonl").open().readline())
-    predicted = json.loads((demo.folder / "results/eval/demo/held-out/predictions.jsonl").open().readline())
-    screenshot = f"results/screens/test/images/{question['image']}"
-    output = demo.run("groundflow", "predict", "results/models/demo", screenshot, question["instruction"])
-    click = json.loads(output.splitlines()[-1])
-    assert (click["x"], click["y"]) == pytest.approx((predicted["x"], predicted["y"]), abs=1)
+    questions = read_jsonl(demo.folder / "results/jobs/read_benchmark/held-out/questions.jsonl", Question)
+    predictions = read_jsonl(demo.folder / "results/eval/demo/held-out/predictions.jsonl", Prediction)
+    # All of one screenshot's instructions, as in the workflow, so that BF16 rounds alike.
+    asked = [question.instruction for question in questions if question.image == questions[0].image]
+    screenshot = f"results/screens/test/images/{questions[0].image}"
+    output = demo.run("groundflow", "predict", "results/models/demo", screenshot, *asked)
+    for line, predicted in zip(output.splitlines()[-len(asked) :], predictions, strict=False):
+        click = json.loads(line)
+        assert (click["x"], click["y"]) == pytest.approx((predicted.x, predicted.y), abs=1)
 
 
 def shown(program):
