@@ -45,6 +45,6 @@ prober:
 
 # Add your account, partitions and GPU type: see docs/slurm.md.
 resources:
-  cpu: {cores: 8, mem_mb: 32000}
+  cpu: {cores: 16, mem_mb: 64000, minutes: 1440}  # Validation reads terabytes of features.
   gpu: {cores: 8, mem_mb: 64000}
   train: {gpus: 8, cores: 64, mem_mb: 384000, minutes: 1440}

@@ -1,7 +1,9 @@
 import pytest
 import torch
 
+from groundflow.backbones.loading import local_device
 from groundflow.backbones.registry import load_backbone
+from groundflow.errors import UserError
 from tests.plain import noise, plain_model, plain_states
 from tests.tiny_models import FAMILIES
 
@@ -62,6 +64,17 @@ def test_resuming_at_a_block_changes_nothing(backbone, block):
 
 def test_no_kernel_is_fetched_from_the_hub(backbone):
     assert not backbone.model.use_kernels
+
+
+def test_a_job_that_cannot_use_its_gpu_does_not_fall_back_on_the_cpu(tmp_path, monkeypatch):
+    (tmp_path / "nvidia-smi").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert local_device().type == "cpu"
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")
+    with pytest.raises(UserError, match="torch can use 0"):
+        local_device()
 
 
 def test_a_prompt_without_an_image_and_cached_decoding_agree(backbone):

@@ -161,3 +161,9 @@ def test_a_rerun_reads_and_decodes_only_what_changed(root, monkeypatch):
     os.utime(paths[1], ns=(before.st_atime_ns, before.st_mtime_ns))
     assert work() == (["a", "b"], ["b"])
     assert samples(root / "out")[1].sha256 == sha256_file(paths[2])
+
+
+def test_an_absolute_path_is_found_through_a_linked_folder(tmp_path):
+    image = save_noise(tmp_path / "elsewhere" / "a.png")
+    (tmp_path / "images").symlink_to(image.parent)
+    assert [each["image"] for each in load(run_source(tmp_path, [record(str(image))]) / "samples.jsonl")] == ["a.png"]

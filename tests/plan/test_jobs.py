@@ -68,6 +68,15 @@ def test_experiments_share_a_download_and_their_vision_features(jobs):
     assert jobs["write_manifest/fast"].upstream() == ["fetch_model/hub--model", "extract_vision/frozen/0"]
 
 
+def test_extraction_waits_for_the_length_check_and_is_not_keyed_by_it(jobs):
+    job = jobs["extract_vision/frozen/0"]
+    assert set(job.upstream(unkeyed=True)) - set(job.upstream()) >= {"select_records/frozen"}
+
+
+def test_a_sources_name_is_not_in_a_models_key(jobs):
+    assert "two" not in [part for _, part in jobs["train_model/tuned"].parts()]
+
+
 def test_a_model_depends_on_its_own_sources_and_on_the_model_that_it_tunes(jobs):
     assert set(jobs["train_model/tuned"].upstream()) == {
         "train_model/fast",

@@ -2,15 +2,18 @@ import json
 
 import pytest
 import torch
+from msgspec.structs import replace
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import groundflow
 from groundflow.backbones.dialogue import SYSTEM_PROMPT
+from groundflow.data.jsonl import read_jsonl
+from groundflow.data.samples import Sample
 from groundflow.errors import UserError
 from groundflow.training.schedule import Pack
 from groundflow.training.train import build_trainer
-from tests.runs import colour_screen, prepared_run
+from tests.runs import Run, colour_screen, colour_source, prepared_run, source_of, tiny_experiment
 from tests.tiny_models import FAMILIES
 
 
@@ -63,6 +66,16 @@ def test_fine_tuning_keeps_the_decoder_the_tokens_and_the_prompt(tiny_backbone, 
     for name in ("phase1_mask_decoder.safetensors", "model.safetensors"):
         torch.testing.assert_close(load_file(second / name), load_file(first / name))
     assert (second / "phase1_mask_decoder.json").read_text() == (first / "phase1_mask_decoder.json").read_text()
+
+
+def test_a_checkpoint_records_a_system_prompt_that_it_was_trained_with(tiny_backbone, tmp_path):
+    samples = read_jsonl(colour_source(tmp_path, range(3)).samples, Sample)
+    samples = [
+        replace(each, system=system) for each, system in zip(samples, ["Rare.", "Usual.", "Usual."], strict=True)
+    ]
+    source = source_of(samples, tmp_path, tmp_path / "images")
+    model = Run(tiny_experiment(tiny_backbone("qwen2_vl")), source, tmp_path, tmp_path).prepare().train()
+    assert json.loads((model / "phase1_mask_decoder.json").read_text())["system_prompt"] == "Usual."
 
 
 def test_a_diverging_run_stops_and_keeps_its_last_good_checkpoint(tiny_backbone, tmp_path):

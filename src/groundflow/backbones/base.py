@@ -67,6 +67,10 @@ class Backbone(nn.Module, ABC):
         blocks = self.text_model.layers
         return [(norm, "forward") for each in blocks for norm in (each.input_layernorm, each.post_attention_layernorm)]
 
+    def hungry_blocks(self) -> list[nn.Module]:
+        """Those that keep far more for the backward pass than their width suggests."""
+        return []
+
     def normalised(self, rgb: Tensor) -> Tensor:
         """Bytes [..., 3] to the vision tower's input, on the device."""
         return ((rgb.to(self.device, non_blocking=True) - self.pixel_mean) / self.pixel_std).to(self.dtype)

@@ -1,6 +1,7 @@
 """Finding a model's folder, choosing a device and precision, and loading weights whole."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,10 +33,17 @@ def model_folder(name: str | Path) -> Path:
 
 
 def local_device() -> torch.device:
-    if torch.cuda.is_available():
-        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-        note("gpu", torch.cuda.get_device_name(device))
-        return device
+    rank, given = int(os.environ.get("LOCAL_RANK", 0)), os.environ.get("CUDA_VISIBLE_DEVICES", "")
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if rank < count:
+        note("gpu", torch.cuda.get_device_name(rank))
+        return torch.device("cuda", rank)
+    # On its CPUs, such a job would hold its GPUs for days and get nowhere.
+    if count or (given.startswith((*"0123456789", "GPU", "MIG")) and shutil.which("nvidia-smi")):
+        raise UserError(
+            f"This process needs GPU {rank + 1}, but torch can use {count} (CUDA_VISIBLE_DEVICES={given!r}). Check "
+            "`resources`, and that the driver suits this torch. To use CPUs, set CUDA_VISIBLE_DEVICES to nothing."
+        )
     return torch.device("cpu")
 
 

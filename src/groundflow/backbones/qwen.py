@@ -111,6 +111,9 @@ class QwenBackbone(Backbone):
     def kernels(self) -> dict[str, str]:
         return super().kernels() | ({"vision attention": "flash-attn"} if self.flash_attn else {})
 
+    def missing_kernels(self) -> list[str]:
+        return [] if self.flash_attn else ["flash-attn"]
+
     def fusible_steps(self) -> list[tuple[nn.Module, str]]:
         # For the rotary embedding, which is applied in FP32 within it.
         return super().fusible_steps() + [(block.attn, "forward") for block in self.tower.blocks]

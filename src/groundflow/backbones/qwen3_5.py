@@ -40,9 +40,13 @@ class Qwen35(Qwen3VL):
         convolutions = [(layer, "convolve") for layer in layers if not layer.fused_convolution]
         return super().fusible_steps() + convolutions + [(layer.norm, "forward") for layer in layers]
 
+    def hungry_blocks(self) -> list[nn.Module]:
+        linear = [block for block in self.text_model.layers if hasattr(block, "linear_attn")]
+        return [block for block in linear if not block.linear_attn.fused_rule]
+
     def kernels(self) -> dict[str, str]:
         used = [package if present else "torch" for package, present in self.installed.items()]
         return super().kernels() | dict(zip(["linear attention", "convolution"], used, strict=True))
 
     def missing_kernels(self) -> list[str]:
-        return [package for package, present in self.installed.items() if not present]
+        return super().missing_kernels() + [package for package, present in self.installed.items() if not present]

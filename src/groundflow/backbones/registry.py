@@ -67,7 +67,7 @@ def load_backbone(
     backbone = family_of(folder)(model, processor).to(device).eval()
     note("kernels", backbone.kernels() | {"precision": str(backbone.dtype).removeprefix("torch.")})
     if device.type == "cuda" and backbone.missing_kernels():
-        _say_once(f"This model runs faster with {' and '.join(backbone.missing_kernels())} installed.")
+        _say_once(f"Not installed, so torch's own operations stand in: {', '.join(backbone.missing_kernels())}.")
     return backbone
 
 

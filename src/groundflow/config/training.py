@@ -34,7 +34,8 @@ class TrainedExperiment(ModelSettings):
     """`conversation`: later instructions see earlier ones. `independent`: each sees only the screenshot.
     By default `independent` under `freeze: all`, else `conversation`."""
     system_prompt: str | None = None
-    """By default the backbone's, where it is a checkpoint, else groundflow's own."""
+    """By default the backbone's, where it is a checkpoint, else groundflow's own. Where every record has a system
+    turn, the checkpoint records the commonest of those."""
     max_targets: PositiveInt | None = None
     """Use only this many of a record's instructions (twice as many turns). By default all."""
     max_tokens: PositiveInt = 24_576

@@ -67,7 +67,7 @@ def finish_source(
         for number, line in enumerate(tqdm(lines, f"Checking {name}")):
             try:
                 parsed = parse_record(line, settings.images)
-                found = images[parsed.image]
+                found = _inspected(images, parsed.image)
                 sample, clipped = _sample(number, parsed, found, settings)
             except BadRecord as error:
                 rejections.append(Rejection(number, str(error)))
@@ -123,13 +123,22 @@ def _sample(number: int, parsed: Parsed, found: Inspected, settings: SourceSetti
     return Sample(number, image.image, image.sha256, image.width, image.height, parsed.turns, parsed.system), clipped
 
 
+def _inspected(images: Mapping[str, Inspected], name: str) -> Inspected:
+    if name not in images:
+        raise UserError(
+            f"{name} was not among the images that were verified: their folder has moved, and records name it in full. "
+            "Give each folder under results/jobs/verify_images/<source>/ to `groundflow gc --forget`, and run again."
+        )
+    return images[name]
+
+
 def _some_boxes(
     lines: IndexedJsonl[msgspec.Raw], folder: Path, images: Mapping[str, Inspected]
 ) -> Iterator[tuple[Box, Size]]:
     for number in range(0, len(lines), len(lines) // CONVENTION_SAMPLE + 1):
         with suppress(BadRecord):
             parsed = parse_record(lines[number], folder)
-            if image := images[parsed.image].fingerprint:
+            if image := _inspected(images, parsed.image).fingerprint:
                 yield from ((label.box, (image.width, image.height)) for label in parsed.labels)
 
 

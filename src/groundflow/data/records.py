@@ -98,7 +98,11 @@ def relative_image(image: str | list[str], images: Path) -> str:
             raise BadRecord(f"not one image: the record names {len(image)}")
         image = image[0]
     name = image.replace("\\", "/")
-    name = os.path.relpath(name, images) if name.startswith("/") else posixpath.normpath(name)
+    if name.startswith("/"):
+        # The record and the config may each spell the folder through a link.
+        inside = Path(name).is_relative_to(images.absolute())
+        name = os.path.relpath(name, images) if inside else os.path.relpath(Path(name).resolve(), images.resolve())
+    name = posixpath.normpath(name)
     if name.partition("/")[0] == "..":
         raise BadRecord(f"path leads out of the images folder: {image}")
     return name

@@ -72,7 +72,9 @@ class Prefetcher(Generic[Key, Loaded]):
         return parcel.content
 
     def close(self) -> None:
-        self._items = iter(())
+        # They ignore the SIGTERM with which Python would end them at exit, and it would wait for them for ever.
+        if stop_workers := getattr(self._items, "_shutdown_workers", None):
+            stop_workers()
 
 
 class Parcel:

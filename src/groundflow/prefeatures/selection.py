@@ -1,6 +1,7 @@
 """Which records and targets an experiment trains on, settled on a CPU before any GPU is asked for."""
 
 import hashlib
+import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -34,6 +35,7 @@ class LabelScore(msgspec.Struct):
 class Selection:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.summary = json.loads((folder / "selection.json").read_bytes())
         self.records = IndexedJsonl(folder / "samples.jsonl", Selected)
         with np.load(folder / "selection.npz") as arrays:
             self.tokens = arrays["tokens"]
@@ -52,6 +54,7 @@ def select(
     recipe = Recipe.of(experiment, backbone)
     left_out = Counter(max_targets=0, min_label_score=0)
     tokens, targets, screenshots, too_long = [], [], [], []
+    own_prompts: Counter[str | None] = Counter()
 
     def chosen() -> Iterator[Selected]:
         for number, source in enumerate(sources):
@@ -64,6 +67,7 @@ def select(
                 if sample.boxes:
                     tokens.append(len(recipe.dialogue(sample).prompt))
                     targets.append(len(sample.boxes))
+                    own_prompts[sample.system] += 1
                     screenshots.append(_lottery(sample.sha256, experiment.seed))
                     if tokens[-1] > experiment.max_tokens:
                         too_long.append(f"{source.name} record {sample.record} ({tokens[-1]:,} tokens)")
@@ -85,7 +89,11 @@ def select(
         name: {"records": int(part.sum()), "targets": int(np.array(targets)[part].sum())}
         for name, part in (("training", ~held_out), ("validation", held_out))
     }
-    write_json(out / "selection.json", {"version": 1, **counts, "targets_left_out": left_out, "longest": max(tokens)})
+    # Where every record brings its own, the default is a prompt that the model will never have seen.
+    is_seen = experiment.system_prompt is not None or None in own_prompts
+    system_prompt = recipe.manifest.system_prompt if is_seen else own_prompts.most_common(1)[0][0]
+    summary = {"version": 1, **counts, "targets_left_out": left_out, "longest": max(tokens)}
+    write_json(out / "selection.json", summary | {"system_prompt": system_prompt})
 
 
 def _lottery(screenshot: str, seed: int) -> int:

@@ -58,7 +58,9 @@ class Execution:
         if backbone is None or experiment.freeze == "all":
             return
         self.vision = [Block(each, experiment.checkpoint_vision, compiled) for each in backbone.vision_blocks]
-        self.language = [Block(each, experiment.checkpoint_language, compiled) for each in backbone.text_model.layers]
+        setting = experiment.checkpoint_language
+        hungry = backbone.hungry_blocks() if setting == "auto" and device.type == "cuda" else []
+        self.language = [Block(each, each in hungry or setting, compiled) for each in backbone.text_model.layers]
         self.patches_a_token = backbone.processor.patches_a_token
         if device.type == "cuda":
             free = torch.cuda.get_device_properties(device).total_memory - torch.cuda.memory_allocated(device)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import torch
+from msgspec.structs import replace
 from torch import Tensor
 
 from groundflow.prefeatures.recipe import Recipe
@@ -11,7 +12,7 @@ from groundflow.training.adapters import add_lora
 from groundflow.training.model import pointing_backbone
 
 
-def export(recipe: Recipe, weights: dict[str, Tensor], dtype: torch.dtype, out: Path) -> None:
+def export(recipe: Recipe, weights: dict[str, Tensor], dtype: torch.dtype, system_prompt: str, out: Path) -> None:
     """The backbone is loaded afresh, as the one under training may be sharded, or may never have been loaded."""
 
     def under(prefix: str) -> dict[str, Tensor]:
@@ -27,4 +28,4 @@ def export(recipe: Recipe, weights: dict[str, Tensor], dtype: torch.dtype, out: 
         adapted.merge_and_unload(safe_merge=True)
     decoder = new_decoder(recipe.manifest)
     decoder.load_state_dict({name: weight for name, weight in under("decoder.").items() if "/" not in name})
-    save_checkpoint(out, backbone, decoder, recipe.manifest)
+    save_checkpoint(out, backbone, decoder, replace(recipe.manifest, system_prompt=system_prompt))

@@ -1,7 +1,6 @@
 """One training run, on each of its ranks."""
 
 import errno
-import json
 import os
 import shutil
 import signal
@@ -13,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors import SafetensorError
+from torch._dynamo.exc import ShortenTraceback
 from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 
 from groundflow.backbones.loading import local_device
@@ -56,7 +56,7 @@ def train(
             # Or the backbone that is loaded for the export would be sharded too.
             unset_hf_deepspeed_config()
             weights, progress = load_state(trainer.state_path, trainer.progress.fingerprint)
-            export(recipe, weights, trainer.model.dtype, out)
+            export(recipe, weights, trainer.model.dtype, records.summary["system_prompt"], out)
             _write_summary(progress, records, out)
             shutil.rmtree(trainer.state_path.parent)
 
@@ -87,14 +87,13 @@ def _run(trainer: Seg2ClickTrainer) -> None:
 def _write_summary(progress: Progress, selection: Selection, out: Path) -> None:
     losses = np.array(progress.losses)
     spans = np.array_split(np.arange(len(losses)), min(len(losses), LOGGED_POINTS))
-    chosen = json.loads((selection.folder / "selection.json").read_bytes())
     summary = {
         "version": 1,
         "steps": len(losses),
-        **chosen["training"],
+        **selection.summary["training"],
         "loss": [(int(span[-1]) + 1, float(losses[span].mean())) for span in spans],
         "validation": progress.validation,
-        "selection": chosen,
+        "selection": selection.summary,
     }
     write_json(out / "training.json", summary)
 
@@ -113,6 +112,8 @@ def _denormals_flushed() -> Iterator[None]:
 def _plain_failures(out: Path) -> Iterator[None]:
     try:
         yield
+    except ShortenTraceback as error:
+        raise UserError(f"torch.compile failed. It needs a C compiler; or set `compile: false`. {error}") from error
     except (torch.OutOfMemoryError, MemoryError, OSError, SafetensorError, RuntimeError) as error:
         if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error):
             raise UserError(

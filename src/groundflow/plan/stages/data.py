@@ -32,7 +32,8 @@ def samples(name: str) -> Output:
 
 
 def source_files(config: Config, name: str) -> Call:
-    return Call("data.sources:SourceFiles", name=name, samples=samples(name), images=source_images(config, name))
+    images = source_images(config, name)
+    return Call("data.sources:SourceFiles", name=Unkeyed(name), samples=samples(name), images=images)
 
 
 def source_images(config: Config, name: str) -> Unkeyed:

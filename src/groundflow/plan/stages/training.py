@@ -80,7 +80,7 @@ def _experiment(config: Config, name: str, experiment: TrainedExperiment) -> Ite
         manifest_folder=manifest,
         store=Unkeyed(STORE),
     )
-    yield Job(f"validate_prefeatures/{name}", call)
+    yield Job(f"validate_prefeatures/{name}", call, "cores" if experiment.stores_vision else "one core")
     call = Call(
         "training.train:train",
         experiment=experiment,
@@ -104,4 +104,6 @@ def _sees(config: Config, experiment: TrainedExperiment) -> tuple[Any, ...]:
 
 def _extraction(stage: str, name: str, shards: int, arguments: dict[str, Any]) -> list[Job]:
     calls = [Call(f"prefeatures.extract:{stage}", **arguments, shard=shard, shards=shards) for shard in range(shards)]
-    return [Job(f"{stage}/{name}/{shard}", call, "gpu", resumes=True) for shard, call in enumerate(calls)]
+    # Selection refuses what cannot be trained, and that should cost no GPU time.
+    reads = {"selected": Unkeyed(Output(f"select_records/{name}"))}
+    return [Job(f"{stage}/{name}/{shard}", call, "gpu", resumes=True, reads=reads) for shard, call in enumerate(calls)]
