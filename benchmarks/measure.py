@@ -1,5 +1,6 @@
 """Time and peak memory of one side of a case."""
 
+import ctypes
 import gc
 import re
 import time
@@ -22,6 +23,8 @@ def forget_peak() -> None:
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
     else:
+        # Or the second side would inherit the pages that the first had to fault in.
+        ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
 
 

@@ -44,7 +44,8 @@ class ReferenceTraining:
         get_peft_model(model, LoraConfig(r=16, lora_alpha=32, lora_dropout=0.05, target_modules="all-linear"))
         self.reference.train()
         self.weights = {name: each for name, each in self.reference.named_parameters() if each.requires_grad}
-        self.batch_size = 1 if self.reference.windowed else 4
+        # Four do not fit in 24 GB on a CPU, where the batch's size hardly changes a record's cost.
+        self.batch_size = 1 if self.reference.windowed else 4 if work.on_gpu else 2
         self._checkpoint(model.model.language_model, self.reference.windowed)
         # For each mix of sizes that has been tried: whether it fits in memory as the reference runs it.
         self.fits: dict[tuple, bool] = {}

@@ -56,9 +56,10 @@ class ForestDeltaNet(Qwen3_5GatedDeltaNet):
         else:
             # A depthwise convolution over channels-last rows is much faster as a sum of shifted rows.
             rows, taps = mixed.shape[1] - history, weight.float().T.contiguous()
-            total = mixed[:, :rows] * taps[0]
+            exact = mixed.float()
+            total = exact[:, :rows] * taps[0]
             for tap in range(1, history + 1):
-                total = total.addcmul(mixed[:, tap : tap + rows], taps[tap])
+                total.addcmul_(exact[:, tap : tap + rows], taps[tap])
             convolved = silu(total.to(mixed.dtype))
         return [part.contiguous() for part in convolved.split([self.key_dim, self.key_dim, self.value_dim], dim=-1)]
 

@@ -77,7 +77,7 @@ class TrainedExperiment(ModelSettings):
     pack_tokens: Annotated[PositiveInt, Unkeyed] = 8192
     """Tokens in one forward pass; a longer record goes alone. Lower it to save memory."""
     checkpoint_vision: Annotated[bool | Literal["auto"], Unkeyed] = "auto"
-    """Gradient checkpointing in the vision tower. `auto` covers as many blocks as each pack needs to fit the GPU."""
+    """Gradient checkpointing in the vision tower. `auto` covers as many blocks as each pack needs to fit in memory."""
     checkpoint_language: Annotated[bool | Literal["auto"], Unkeyed] = "auto"
     """The same, in the language model."""
     compile: Annotated[bool, Unkeyed] = True

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import psutil
 import torch
 from peft.tuners.lora import LoraLayer
 from torch import Tensor, nn
@@ -17,6 +18,8 @@ from groundflow.training.head import Head
 KEPT_BYTES = {"compiled": 3.75, "eager": 5.5}
 # Of the memory that the weights leave. The rest is for the decoder, gradients, and the block that is being redone.
 ACTIVATION_SHARE = 0.7
+# How many times that a backbone's hungry blocks keep.
+HUNGER = 3
 DECODER_STEPS = ("screen", "modulate", "activate")
 
 
@@ -58,14 +61,16 @@ class Execution:
         if backbone is None or experiment.freeze == "all":
             return
         self.vision = [Block(each, experiment.checkpoint_vision, compiled) for each in backbone.vision_blocks]
-        setting = experiment.checkpoint_language
-        hungry = backbone.hungry_blocks() if setting == "auto" and device.type == "cuda" else []
-        self.language = [Block(each, each in hungry or setting, compiled) for each in backbone.text_model.layers]
+        self.language = [Block(each, experiment.checkpoint_language, compiled) for each in backbone.text_model.layers]
+        for block, module in zip(self.language, backbone.text_model.layers, strict=True):
+            block.width *= HUNGER if module in backbone.hungry_blocks() else 1
         self.patches_a_token = backbone.processor.patches_a_token
         if device.type == "cuda":
             free = torch.cuda.get_device_properties(device).total_memory - torch.cuda.memory_allocated(device)
-            kept = KEPT_BYTES["compiled" if compiled else "eager"] * backbone.dtype.itemsize / 2
-            self.budget = ACTIVATION_SHARE * free / kept
+        else:
+            free = psutil.virtual_memory().available
+        kept = KEPT_BYTES["compiled" if compiled else "eager"] * backbone.dtype.itemsize / 2
+        self.budget = ACTIVATION_SHARE * free / kept
 
     def plan(self, dialogues: Sequence[Dialogue]) -> None:
         """Recomputes the fewest blocks that let this pack fit. Vision's go first: they hold more for their cost."""
