@@ -141,7 +141,11 @@ def test_the_manuals_groundflow_commands_run(demo, arguments):
 
 @pytest.fixture
 def tiny(installed, tmp_path, tiny_backbone):
-    user, project = installed.init(tmp_path), Project(tmp_path)
+    return tiny_project(installed, tmp_path, tiny_backbone)
+
+
+def tiny_project(installed, folder, tiny_backbone):
+    user, project = installed.init(folder), Project(folder)
     project.configure(
         sources={"mine": project.add_data("mine", 2)},
         benchmarks={"held": project.add_benchmark("held", 2)},
@@ -178,8 +182,9 @@ def test_jobs_run_in_the_pinned_conda_environment(tiny):
     assert [row["examples"] for row in tiny.summary()] == ["2"]
 
 
-def test_a_git_url_installs_a_workflow_that_plans_the_demo(tmp_path):
+def test_a_git_url_installs_a_workflow_that_runs(tmp_path, tiny_backbone):
     if not (REPOSITORY / ".git").exists():
         pytest.skip("needs a git checkout")
-    user = install(f"git+{REPOSITORY.as_uri()}", tmp_path / "venv").init(tmp_path / "work")
-    assert "train_model" in user.run("snakemake", "--dry-run", "all")
+    user = tiny_project(install(f"git+{REPOSITORY.as_uri()}", tmp_path / "venv"), tmp_path / "work", tiny_backbone)
+    user.run("snakemake", "all")
+    assert [row["examples"] for row in user.summary()] == ["2"]

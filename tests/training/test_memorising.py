@@ -9,7 +9,7 @@ from tests.runs import colour_screen
 from tests.tiny_models import QWEN_FAMILIES
 
 FAMILIES = [*QWEN_FAMILIES, "idefics3"]
-RECIPE = {"decoder_channels": 32, "batch_size": 8, "max_steps": 130, "learning_rate": 6e-3, "warmup_steps": 5}
+RECIPE = {"decoder_channels": 32, "batch_size": 8, "max_steps": 200, "learning_rate": 5e-3, "warmup_steps": 5}
 
 
 def write_screens(folder):
@@ -32,7 +32,8 @@ def test_every_family_memorises_eight_screens(tiny_backbone, tmp_path):
         sources={"colours": {"path": "data/train.json", "images": "data/images"}},
         benchmarks={"seen": {"path": "data/train.json", "layout": "conversations"}},
         experiments={
-            each: {"backbone": str(tiny_backbone(each)), "queries": "independent"} | RECIPE for each in FAMILIES
+            each: {"backbone": str(tiny_backbone(each)), "queries": "independent", "precision": "fp32"} | RECIPE
+            for each in FAMILIES
         },
     )
     project.run("evaluate")
