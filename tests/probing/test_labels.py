@@ -5,12 +5,11 @@ import pytest
 
 from groundflow.config.probing import ProberSettings
 from groundflow.data.jsonl import read_jsonl, write_index, write_jsonl
-from groundflow.data.samples import Sample, Turn
+from groundflow.data.samples import LabelScore, Sample, Turn
 from groundflow.data.sources import SourceFiles
 from groundflow.errors import UserError
 from groundflow.probing.doubts import rank_labels
 from groundflow.probing.labels import screen_labels
-from groundflow.probing.results import LabelScore
 from tests.plain import noise
 
 SETTINGS = ProberSettings(model="unused", view=(56, 56))

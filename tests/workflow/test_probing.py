@@ -4,7 +4,7 @@ import pytest
 
 from groundflow.data.jsonl import read_jsonl
 from groundflow.data.predictions import Prediction
-from groundflow.probing.results import LabelScore
+from groundflow.data.samples import LabelScore
 from tests.project import Project
 
 

@@ -13,9 +13,8 @@ from transformers import AutoProcessor
 
 from groundflow.backbones.grid import Grid, Pixels
 from groundflow.backbones.prompt import Pieces, Prompt
+from groundflow.data.images import MAX_ASPECT_RATIO
 from groundflow.errors import UserError
-
-MAX_ASPECT_RATIO = 200
 
 
 def plain_tokenizer(tokenizer: Any) -> Tokenizer:

@@ -37,3 +37,11 @@ class Sample(msgspec.Struct, frozen=True, omit_defaults=True):
     def limited(self, max_targets: int | None) -> "Sample":
         """Cut as the reference cuts: after twice as many turns, whatever they hold."""
         return self if max_targets is None else msgspec.structs.replace(self, turns=self.turns[: 2 * max_targets])
+
+
+class LabelScore(msgspec.Struct, frozen=True):
+    """A line of `labels.jsonl`. A low score is a doubted label."""
+
+    record: int
+    turn: int
+    score: float

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from groundflow.config.training import TrainedExperiment
 from groundflow.data.jsonl import IndexedJsonl, iter_jsonl, write_index, write_json, write_jsonl
-from groundflow.data.samples import Sample
+from groundflow.data.samples import LabelScore, Sample
 from groundflow.data.sources import SourceFiles
 from groundflow.errors import UserError
 from groundflow.prefeatures.recipe import Recipe
@@ -24,12 +24,6 @@ class Selected(msgspec.Struct, frozen=True):
     source: int
     """By number, so that renaming a source trains nothing."""
     sample: Sample
-
-
-class LabelScore(msgspec.Struct):
-    record: int
-    turn: int
-    score: float
 
 
 class Selection:

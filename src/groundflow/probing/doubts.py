@@ -7,8 +7,8 @@ import numpy as np
 from msgspec.structs import astuple
 
 from groundflow.data.jsonl import iter_jsonl, write_json, write_jsonl
-from groundflow.data.samples import Box, Sample
-from groundflow.probing.results import DoubtedLabel, Doubts, LabelScore
+from groundflow.data.samples import Box, LabelScore, Sample
+from groundflow.probing.results import DoubtedLabel, Doubts
 
 LABELS = "labels.jsonl"
 SHOWN = 24

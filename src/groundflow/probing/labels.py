@@ -8,11 +8,10 @@ from tqdm import tqdm
 from groundflow.cache.files import write_atomically
 from groundflow.config.probing import ProberSettings
 from groundflow.data.jsonl import IndexedJsonl
-from groundflow.data.samples import Sample
+from groundflow.data.samples import LabelScore, Sample
 from groundflow.data.sources import SourceFiles
 from groundflow.probing.doubts import LABELS, labels_of
 from groundflow.probing.judge import Judge
-from groundflow.probing.results import LabelScore
 from groundflow.probing.views import Spot
 
 # Shards are made of whole chunks, so that neither their number nor a kill changes what is batched together.

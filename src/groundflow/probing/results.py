@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from groundflow.config.probing import Probe
-from groundflow.data.samples import Box
+from groundflow.data.samples import Box, LabelScore
 
 Finding = Literal["likely label error", "accepted miss", "rejected hit"]
 
@@ -69,14 +69,6 @@ class ProbeMetrics(Audit, frozen=True, kw_only=True):
     """`metrics.json`. There are no verdicts where the prober is not trusted."""
 
     verdicts: VerdictSummary | None
-
-
-class LabelScore(msgspec.Struct, frozen=True):
-    """A line of `labels.jsonl`. A low score is a doubted label."""
-
-    record: int
-    turn: int
-    score: float
 
 
 class DoubtedLabel(LabelScore, frozen=True):

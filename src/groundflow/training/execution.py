@@ -62,8 +62,9 @@ class Execution:
             return
         self.vision = [Block(each, experiment.checkpoint_vision, compiled) for each in backbone.vision_blocks]
         self.language = [Block(each, experiment.checkpoint_language, compiled) for each in backbone.text_model.layers]
+        hungry = backbone.hungry_blocks()
         for block, module in zip(self.language, backbone.text_model.layers, strict=True):
-            block.width *= HUNGER if module in backbone.hungry_blocks() else 1
+            block.width *= HUNGER if module in hungry else 1
         self.patches_a_token = backbone.processor.patches_a_token
         if device.type == "cuda":
             free = torch.cuda.get_device_properties(device).total_memory - torch.cuda.memory_allocated(device)
