@@ -1,15 +1,16 @@
 """One rank of a pickled run: `python -m tests.training.rank RUN_FILE NAME`."""
 
-import os
 import pickle
 import sys
 from pathlib import Path
 
 from groundflow.errors import Interrupted, UserError
+from groundflow.training.launch import as_rank
 
 if __name__ == "__main__":
-    try:
-        pickle.loads(Path(sys.argv[1]).read_bytes()).train(sys.argv[2])
-    except (Interrupted, UserError) as error:
-        print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
-        os._exit(3)
+    with as_rank():
+        try:
+            pickle.loads(Path(sys.argv[1]).read_bytes()).train(sys.argv[2])
+        except (Interrupted, UserError) as error:
+            print(f"{type(error).__name__}: {error}", file=sys.stderr)
+            sys.exit(3)

@@ -6,12 +6,11 @@ import sys
 from pathlib import Path
 
 from groundflow.plan.causes import Causes
-from groundflow.training.launch import die_with_parent
+from groundflow.training.launch import as_rank
 
 order, log = map(Path, sys.argv[1:])
-die_with_parent()
 # A failure has torchrun kill the other ranks, which after a SIGTERM may still be saving.
-with Causes(log).recorded(exit_when_stopped=0):
+with as_rank(), Causes(log).recorded(exit_when_stopped=0):
     call, out, finished = pickle.loads(order.read_bytes())
     call(out=out)
     if os.environ["RANK"] == "0":

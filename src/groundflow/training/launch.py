@@ -6,6 +6,8 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
@@ -40,3 +42,20 @@ def die_with_parent() -> None:
     """An orphan would keep its GPU, and go on writing where the next attempt does."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+@contextmanager
+def as_rank() -> Iterator[None]:
+    """Ends the process without Python's shutdown, which aborts if a thread of the process group still holds a tensor.
+
+    torchrun would take that for a failure, and kill the rank that is writing the model.
+    """
+    die_with_parent()
+    status = 0
+    try:
+        yield
+    except SystemExit as ended:
+        status = int(ended.code or 0)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
