@@ -37,7 +37,7 @@ def test_stages_equal_the_plain_forward_pass(backbone, size):
 
 
 def test_packed_and_forked_prompts_equal_each_alone(backbone):
-    prepared = [prepare(backbone, noise(*size, seed=n)) for n, size in enumerate([(300, 170), (90, 120), (64, 200)])]
+    prepared = [prepare(backbone, noise(*size, seed=n)) for n, size in enumerate([(500, 370), (90, 120), (64, 200)])]
     visions = backbone.vision([pixels for pixels, _, _ in prepared])
     for forked in ([], [0, 2]):
         prompts = [
@@ -50,6 +50,20 @@ def test_packed_and_forked_prompts_equal_each_alone(backbone):
                 [alone] = backbone.language([opening.extend(branch)], backbone.vision([pixels]))
                 together = torch.cat([states[: len(opening)], states[start : start + len(branch)]])
                 torch.testing.assert_close(together, alone, **TOLERANCE)
+
+
+def test_short_prompts_beside_a_long_one_keep_no_more_than_alone(backbone):
+    opening = backbone.processor.opening(None, None)
+    prompts = [opening.extend([7] * length) for length in (700, 60, 50, 50, 40, 30)]
+
+    def kept(pack):
+        sizes = []
+        entering = [torch.ones(len(each), backbone.processor.hidden_size, requires_grad=True) for each in pack]
+        with torch.autograd.graph.saved_tensors_hooks(lambda tensor: sizes.append(tensor.numel()), lambda _: None):
+            backbone.language(pack, [None] * len(pack), resume=(0, entering))
+        return sum(sizes)
+
+    assert kept(prompts) < 1.2 * sum(kept([each]) for each in prompts)
 
 
 @pytest.mark.parametrize("block", [0, 1, 3])

@@ -1,5 +1,9 @@
 """Qwen3.5's linear attention over a forest. The stock layer would carry its state from one prompt into the next."""
 
+import math
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -13,6 +17,9 @@ from transformers.models.qwen3_5.modeling_qwen3_5 import (
 )
 
 from groundflow.backbones.forest import Forest, Runs
+
+CHUNK = 64
+delta_rule = partial(torch_chunk_gated_delta_rule, output_final_state=True, use_qk_l2norm_in_kernel=True)
 
 
 class ForestDeltaNet(Qwen3_5GatedDeltaNet):
@@ -75,12 +82,23 @@ class ForestDeltaNet(Qwen3_5GatedDeltaNet):
         return torch.empty_like(attended).index_copy(1, torch.cat([trunks.places, branches.places]), attended)
 
     def _rule(self, inputs: list[Tensor], runs: Runs, states: Tensor | None) -> tuple[Tensor, Tensor]:
-        options = {"initial_state": states, "output_final_state": True, "use_qk_l2norm_in_kernel": True}
         if self.fused_rule:
-            return torch_chunk_gated_delta_rule(
-                *inputs, cu_seqlens=runs.boundaries, cu_seqlens_cpu=runs.boundaries_on_host, **options
+            return delta_rule(
+                *inputs, initial_state=states, cu_seqlens=runs.boundaries, cu_seqlens_cpu=runs.boundaries_on_host
             )
         # Only the kernel can keep packed runs apart, so each gets a row. Zero padding leaves a state as it is.
-        rows = [pad_sequence(list(x[0].split(runs.lengths)), batch_first=True) for x in inputs]
-        attended, states = torch_chunk_gated_delta_rule(*rows, chunk_size=min(64, max(runs.lengths)), **options)
-        return torch.cat([row[:length] for row, length in zip(attended, runs.lengths, strict=True)])[None], states
+        split, attended, ends = [list(x[0].split(runs.lengths)) for x in inputs], [], []
+        for alike in _similar_neighbours(runs.lengths):
+            rows, lengths = [pad_sequence(x[alike], batch_first=True) for x in split], runs.lengths[alike]
+            initial = None if states is None else states[alike]
+            padded, end = delta_rule(*rows, initial_state=initial, chunk_size=min(CHUNK, max(lengths)))
+            attended += [row[:length] for row, length in zip(padded, lengths, strict=True)]
+            ends.append(end)
+        return torch.cat(attended)[None], torch.cat(ends)
+
+
+def _similar_neighbours(lengths: list[int]) -> Iterator[slice]:
+    """Within a fifth of one another, or within one chunk: a short run padded to a long one costs as much memory."""
+    start = 0
+    for _, alike in groupby(lengths, key=lambda length: math.floor(math.log(max(length, CHUNK), 1.2))):
+        yield slice(start, start := start + len(list(alike)))
