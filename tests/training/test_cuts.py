@@ -1,6 +1,9 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 
+from groundflow.training.execution import PACK_TOKENS
 from groundflow.training.model import TrainingModel
 from tests.runs import prepared_run
 from tests.tiny_models import FAMILIES
@@ -71,3 +74,21 @@ def test_automatic_checkpointing_covers_only_what_a_pack_needs(tiny_backbone, tm
 
     assert 0 == recomputed(1) < recomputed(2) < recomputed(4) < 6
     assert recomputed(1) == 0
+
+
+@pytest.mark.parametrize("freeze", ["none", "vision", 2])
+def test_a_gpus_packs_are_as_large_as_fit_without_recomputing(freeze, tiny_backbone, tmp_path):
+    loader = prepared_run(tmp_path, tiny_backbone("qwen2_vl"), range(4), freeze=freeze, prefeatures=False).loader()
+    execution, gpu = TrainingModel(loader.recipe, CPU).execution, torch.device("cuda")
+    on_cpu = execution.pack_tokens(CPU)
+
+    def recomputes(tokens):
+        execution.plan([SimpleNamespace(grid=SimpleNamespace(tokens=tokens), prompt=range(tokens))])
+        return any(block.recompute for block in execution.vision + execution.language)
+
+    for execution.budget in (1e6, 7e6):
+        assert not recomputes(execution.pack_tokens(gpu))
+        assert recomputes(execution.pack_tokens(gpu) + 1)
+        assert execution.pack_tokens(CPU) == on_cpu
+    execution.budget = 1e15
+    assert execution.pack_tokens(gpu) == PACK_TOKENS["cuda"]

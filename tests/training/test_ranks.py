@@ -20,9 +20,9 @@ from tests.runs import prepared_run, tiny_experiment
 
 @given(st.lists(st.integers(1, 900), min_size=1, max_size=40), st.integers(1, 5), st.sampled_from(["ddp", "zero2"]))
 def test_ranks_share_each_step_exactly_and_evenly(tokens, ranks, strategy):
-    experiment = tiny_experiment("any", batch_size=9, epochs=2, pack_tokens=700, strategy=strategy)
+    experiment = tiny_experiment("any", batch_size=9, epochs=2, strategy=strategy)
     tokens = np.array(tokens)
-    schedules = [Schedule(experiment, np.arange(len(tokens)), tokens, rank, ranks) for rank in range(ranks)]
+    schedules = [Schedule(experiment, np.arange(len(tokens)), tokens, rank, ranks, 700) for rank in range(ranks)]
     batches = list(schedules[0].batches())
     assert sorted(record for batch in batches for record in batch) == sorted([*range(len(tokens))] * 2)
     assert list(schedules[-1].batches(start=1)) == batches[1:]
@@ -55,7 +55,7 @@ def test_two_ranks_take_over_from_one_and_end_where_it_does(alone, strategy):
     with pytest.raises(Interrupted):
         first.train()
 
-    run = replace(alone, experiment=alone.experiment.model_copy(update={"strategy": strategy}))
+    run = replace(alone, experiment=alone.experiment.model_copy(update={"strategy": strategy, "pack_tokens": "auto"}))
     (file := alone.root / f"{strategy}.pickle").write_bytes(pickle.dumps(run))
     command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
     command += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "-m", "tests.training.rank", file, strategy]

@@ -74,8 +74,8 @@ class TrainedExperiment(ModelSettings):
 
     strategy: Annotated[Literal["ddp", "zero2", "zero3"], Unkeyed] = "ddp"
     """How ranks share the work. The ZeRO stages need DeepSpeed."""
-    pack_tokens: Annotated[PositiveInt, Unkeyed] = 8192
-    """Tokens in one forward pass; a longer record goes alone. Lower it to save memory."""
+    pack_tokens: Annotated[PositiveInt | Literal["auto"], Unkeyed] = "auto"
+    """Tokens in one forward pass; a longer record goes alone. `auto` suits the model and the device."""
     checkpoint_vision: Annotated[bool | Literal["auto"], Unkeyed] = "auto"
     """Gradient checkpointing in the vision tower. `auto` covers as many blocks as each pack needs to fit in memory."""
     checkpoint_language: Annotated[bool | Literal["auto"], Unkeyed] = "auto"

@@ -1,4 +1,4 @@
-"""Compilation and gradient checkpointing, which change speed and memory but not the result."""
+"""Compilation, the size of packs and gradient checkpointing, which change speed and memory but not the result."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -20,6 +20,8 @@ KEPT_BYTES = {"compiled": 3.75, "eager": 5.5}
 ACTIVATION_SHARE = 0.7
 # How many times that a backbone's hungry blocks keep.
 HUNGER = 3
+# A pack costs a GPU the same launches whatever its size. A CPU gains nothing from a large one.
+PACK_TOKENS = {"cuda": 24_576, "cpu": 1024, "decoder alone": 8192}
 DECODER_STEPS = ("screen", "modulate", "activate")
 
 
@@ -72,6 +74,16 @@ class Execution:
             free = psutil.virtual_memory().available
         kept = KEPT_BYTES["compiled" if compiled else "eager"] * backbone.dtype.itemsize / 2
         self.budget = ACTIVATION_SHARE * free / kept
+
+    def pack_tokens(self, device: torch.device) -> int:
+        """On a GPU, as many as fit with no block recomputed. A CPU's free memory varies, and must change no result."""
+        if not self.language:
+            return PACK_TOKENS["decoder alone"]
+        if device.type == "cpu":
+            return PACK_TOKENS["cpu"]
+        width = sum(block.width for block in self.language)
+        width += sum(block.width for block in self.vision) * self.patches_a_token
+        return min(PACK_TOKENS["cuda"], int(self.budget / width))
 
     def plan(self, dialogues: Sequence[Dialogue]) -> None:
         """Recomputes the fewest blocks that let this pack fit. Vision's go first: they hold more for their cost."""

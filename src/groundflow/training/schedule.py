@@ -29,6 +29,7 @@ class Schedule:
     tokens: NDArray[np.int64]
     rank: int
     ranks: int
+    pack_tokens: int
 
     @property
     def steps_per_epoch(self) -> int:
@@ -69,7 +70,7 @@ class Schedule:
 
     def _fit(self, record: int, packs: list[list[int]]) -> None:
         for records in packs:
-            if self.tokens[records].sum() + self.tokens[record] <= self.experiment.pack_tokens:
+            if self.tokens[records].sum() + self.tokens[record] <= self.pack_tokens:
                 records.append(record)
                 return
         packs.append([record])

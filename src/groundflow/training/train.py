@@ -82,6 +82,7 @@ def _run(trainer: Seg2ClickTrainer) -> None:
         signal.signal(signal.SIGTERM, previous)
     if trainer.is_world_process_zero():
         note("time", {"working": time.perf_counter() - started, "waiting for data": trainer.batches.waited})
+        note("pack tokens", trainer.schedule.pack_tokens)
 
 
 def _write_summary(progress: Progress, selection: Selection, out: Path) -> None:
@@ -117,7 +118,7 @@ def _plain_failures(out: Path) -> Iterator[None]:
     except (torch.OutOfMemoryError, MemoryError, OSError, SafetensorError, RuntimeError) as error:
         if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error):
             raise UserError(
-                "Training ran out of memory. Set checkpoint_vision and checkpoint_language, or lower pack_tokens; "
+                "Training ran out of memory. Set checkpoint_vision and checkpoint_language, or a low pack_tokens; "
                 "the run then goes on from its last checkpoint."
             ) from error
         if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):

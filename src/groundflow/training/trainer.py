@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from accelerate.utils import gather_object
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
@@ -51,10 +52,8 @@ class Seg2ClickTrainer(Trainer):
         self._stopping = self._saving = False
 
         args = arguments(self.experiment, model.device, out)
-        selection = loader.selection
-        self.schedule = Schedule(
-            self.experiment, selection.training, selection.tokens, args.process_index, args.world_size
-        )
+        selection, ranks = loader.selection, (args.process_index, args.world_size)
+        self.schedule = Schedule(self.experiment, selection.training, selection.tokens, *ranks, _pack_tokens(model))
         args.max_steps, args.logging_steps = self.schedule.steps, max(1, self.schedule.steps // LOGGED_POINTS)
         super().__init__(model=model, args=args, callbacks=[_Hooks(self)])
         self.remove_callback(ProgressCallback)
@@ -146,6 +145,13 @@ class Seg2ClickTrainer(Trainer):
 
     def _prefetch(self, packs: Iterator[Pack]) -> Prefetcher[Pack, Batch]:
         return Prefetcher(self.loader, packs, self.args.device, self.experiment.workers)
+
+
+def _pack_tokens(model: TrainingModel) -> int:
+    """The same on all ranks, whatever their GPUs: each works out how many packs the others have."""
+    if (setting := model.experiment.pack_tokens) != "auto":
+        return setting
+    return min(gather_object([model.execution.pack_tokens(model.device)]))
 
 
 class _Hooks(TrainerCallback):
