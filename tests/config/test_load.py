@@ -38,6 +38,7 @@ def load(tmp_path):
         ("experiments: {a: {backbone: m}}", "nothing to train on"),
         (SOURCE + "experiments: {a: {backbone: m, sources: [mien]}}", "no source named `mien`. Did you mean `mine`?"),
         (SOURCE + "experiments: {a: {backbone: m, min_label_score: 0.5}}", "needs a `prober`"),
+        (SOURCE + "experiments: {a: {backbone: m}}\nresources: {train: {gpus: 8, nodes: 5}}", "8 of its 40 GPUs"),
         ("experiments: {a: {refine: a, zoom: true}}", "must name an experiment with"),
         ("experiments: {a: {checkpoint: m}, b: {refine: a, rerank: true}}", "needs a `prober`"),
         ("prober: {model: m}\nexperiments: {a: {generator: m}, b: {refine: a, rerank: true}}", "has no mask"),

@@ -109,6 +109,11 @@ class Config(Section):
         _require(f"{where}.sources", experiment.sources or [], "source", self.sources)
         if experiment.min_label_score is not None and not self.prober:
             raise ValueError(f"{where}.min_label_score needs a `prober` section.")
+        if (gpus := self.resources.training.gpus * self.resources.training.nodes) > experiment.batch_size:
+            raise ValueError(
+                f"{where} has {experiment.batch_size} records a step, so {gpus - experiment.batch_size} of its {gpus} "
+                "GPUs would do nothing. Ask for fewer under `resources.train`, or raise `batch_size`."
+            )
 
     def _check_refinement(self, where: str, experiment: RefinedExperiment) -> None:
         _require(f"{where}.refine", [experiment.refine], "experiment", self.experiments)
