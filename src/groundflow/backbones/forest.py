@@ -41,8 +41,7 @@ class Forest:
         """For each prompt, [branch tokens, all its tokens]: a branch sees the trunk, and itself so far."""
         masks = []
         for prompt in self.prompts:
-            trunk = len(prompt.trunk)
-            runs = [trunk, *map(len, prompt.branches)]
+            trunk, runs = len(prompt.trunk), prompt.run_lengths
             run = to_device(np.repeat(np.arange(len(runs)), runs), self.device)
             place = torch.arange(len(prompt), device=self.device)
             masks.append((run == 0) | ((run[trunk:, None] == run) & (place <= place[trunk:, None])))
@@ -50,8 +49,7 @@ class Forest:
 
     @cached_property
     def run_lengths(self) -> list[int]:
-        """Of each trunk and branch, as they lie."""
-        return [len(run) for prompt in self.prompts for run in (prompt.trunk, *prompt.branches)]
+        return [length for prompt in self.prompts for length in prompt.run_lengths]
 
     @cached_property
     def trunks(self) -> "Runs":

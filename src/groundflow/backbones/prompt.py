@@ -22,7 +22,12 @@ class Prompt:
     branches: list[list[int]] = field(default_factory=list)
 
     def __len__(self) -> int:
-        return len(self.trunk) + sum(map(len, self.branches))
+        return sum(self.run_lengths)
+
+    @property
+    def run_lengths(self) -> list[int]:
+        """Of the trunk, and then of each branch."""
+        return [len(self.trunk), *map(len, self.branches)]
 
     @property
     def ids(self) -> list[int]:
@@ -35,7 +40,7 @@ class Prompt:
 
     @property
     def branch_starts(self) -> list[int]:
-        return np.cumsum([len(self.trunk), *map(len, self.branches)])[:-1].tolist()
+        return np.cumsum(self.run_lengths)[:-1].tolist()
 
     def next_positions(self, count: int) -> NDArray[np.int64]:
         return np.tile(self.positions.max(initial=-1) + 1 + np.arange(count), (len(self.positions), 1))

@@ -1,5 +1,6 @@
 """Writing a file so that a reader, or a run after a kill, never sees half of it."""
 
+import os
 import uuid
 from pathlib import Path
 
@@ -7,6 +8,12 @@ from pathlib import Path
 def sibling(path: Path) -> Path:
     """A name beside `path` that no other process or host will choose."""
     return path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+
+
+def sync(path: Path) -> None:
+    """Before a rename: after a power cut, the new name could otherwise hold an empty file."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from groundflow.cache.digests import Digests, sha256_file
-from groundflow.cache.files import sibling
+from groundflow.cache.files import sibling, sync
 from groundflow.cache.record import RECORD, Record
 
 # All relative to the working directory, so that a project can be moved.
@@ -100,11 +100,10 @@ def seal(folder: Path) -> dict[str, str]:
 def commit(entry: Path, record: Record) -> None:
     path = partial_path(entry) / RECORD
     path.write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
-    _sync_and_hash(path)
+    sync(path)
     partial_path(entry).rename(entry)
 
 
 def _sync_and_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        os.fsync(file.fileno())
+    sync(path)
     return sha256_file(path)

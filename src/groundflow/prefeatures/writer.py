@@ -1,6 +1,5 @@
 """Appending entries to a pool, so that a kill loses a minute's work at most."""
 
-import os
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -10,6 +9,7 @@ import msgspec
 from safetensors.torch import save_file
 
 from groundflow.cache.digests import sha256_file
+from groundflow.cache.files import sync
 from groundflow.prefeatures.schema import HEADER_KEY, SCHEMA_VERSION, Entry, Fields, Header
 
 SHARD_BYTES = 1 << 29
@@ -18,8 +18,7 @@ SHARD_SECONDS = 60
 
 def write_shard(draft: Path, header: Header, tensors: Fields) -> Path:
     save_file(tensors, draft, metadata={HEADER_KEY: msgspec.json.encode(header).decode()})
-    with draft.open("rb") as file:
-        os.fsync(file.fileno())
+    sync(draft)
     return draft.replace(draft.with_name(f"{sha256_file(draft)}.safetensors"))
 
 

@@ -1,6 +1,5 @@
 """The resumable state of a run: one file, replaced whole, that serves any strategy and any number of ranks."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from groundflow.cache.files import sync
 from groundflow.errors import UserError
 
 MOMENTS = ("exp_avg", "exp_avg_sq")
@@ -53,8 +53,7 @@ def save_state(path: Path, tensors: dict[str, Tensor], progress: Progress) -> No
     path.parent.mkdir(exist_ok=True)
     try:
         save_file(tensors, draft, metadata={"progress": msgspec.json.encode(progress).decode()})
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
+        sync(draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
