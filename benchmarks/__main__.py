@@ -23,14 +23,15 @@ ALONE = ["convert", "florence"]
 SCREENS = {"cuda": {"Qwen3.5-0.8B": 24, "Qwen2.5-VL-3B": 12}, "cpu": {"Qwen3.5-0.8B": 4}}
 
 
-def results(
-    groups: list[str], models: dict[str, int], instructions: list[int], device: torch.device
-) -> Iterator[dict[str, Any]]:
-    for name, count in models.items() if set(groups) & set(ON_A_BACKBONE) else ():
+def results(arguments: argparse.Namespace, device: torch.device) -> Iterator[dict[str, Any]]:
+    groups = arguments.only
+    for name in arguments.models if set(groups) & set(ON_A_BACKBONE) else ():
         with TemporaryDirectory() as folder:
-            scratch = Path(folder)
-            model, screens = save_true_size(name, scratch / name), draw_screens(scratch, count, device)
-            work = Workload(name, model, screens, device, scratch, instructions)
+            scratch, count = Path(folder), SCREENS[device.type][name]
+            model, screens = save_true_size(name, scratch / name), draw_screens(scratch, range(count), device)
+            work = Workload(
+                name, model, screens, device, scratch, arguments.instructions, arguments.pack_tokens or "auto"
+            )
             for group in (each for each in ON_A_BACKBONE if each in groups):
                 for row in import_module(f"benchmarks.{group}").run(work):
                     yield row | {"model": name, "screenshots": count}
@@ -45,20 +46,21 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=ON_A_BACKBONE + ALONE, default=ON_A_BACKBONE + ALONE)
     parser.add_argument("--models", nargs="+", choices=models, default=list(models))
     parser.add_argument("--instructions", nargs="+", type=int, choices=[5, 1], default=[5, 1], help="a training record")
+    parser.add_argument("--pack-tokens", type=int, help="in training; by default as the workflow chooses")
     parser.add_argument("--out", type=Path, default=Path("results/bench.json"))
     arguments = parser.parse_args()
     hardware = torch.cuda.get_device_name() if device.type == "cuda" else f"{torch.get_num_threads()} CPU threads"
     arguments.out.parent.mkdir(exist_ok=True)
     rows = []
-    for row in results(
-        arguments.only, {name: models[name] for name in arguments.models}, arguments.instructions, device
-    ):
+    for row in results(arguments, device):
         rows.append(row | {"hardware": hardware, "torch": torch.__version__})
         arguments.out.write_text(json.dumps(rows, indent=2) + "\n")
         line = f"{row['case']:<15}{row.get('model', ''):<15}{row['ratio']:6.2f}x"
         line += f"{row['groundflow_seconds']:9.2f} s against {row['baseline_seconds']:.2f} s"
         if "groundflow_peak_gb" in row:
             line += f", peak {row['groundflow_peak_gb']:.1f} GB against {row['baseline_peak_gb']:.1f} GB"
+        if "ratio_with_extraction" in row:
+            line += f"; {row['ratio_with_extraction']:.2f}x counting extraction"
         print(line, flush=True)
 
 

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from transformers import TrainerCallback
 from benchmarks.arithmetic import training_flops
 from benchmarks.measure import Measured, agree, forget_peak, matrix_product_rate, now, peak_gb, result
 from benchmarks.reference_training import ReferenceTraining
-from benchmarks.workload import Workload
+from benchmarks.workload import Workload, draw_screens
 from groundflow.cache.record import NOTES_VARIABLE
 from groundflow.config.training import TrainedExperiment
 from groundflow.training.model import TrainingModel
@@ -22,6 +23,7 @@ from groundflow.training.train import build_trainer
 from tests.runs import Run, source_of
 
 CUTS = ("none", "vision", "all")
+EXTRACTED_ON_GPU = 96
 Gradients = tuple[float, dict[str, Tensor]]
 
 
@@ -43,13 +45,20 @@ def prepared(work: Workload, instructions: int, **settings: Any) -> Run:
     return Run(experiment, source_of(samples, root, work.screens[0].path.parent), root, work.scratch).prepare()
 
 
-def extraction(work: Workload) -> dict[str, float]:
-    """Its own note of the time spent, which leaves out loading the model."""
-    notes = work.scratch / "notes.jsonl"
-    os.environ[NOTES_VARIABLE] = str(notes)
+def extraction(work: Workload) -> tuple[float, float]:
+    """Seconds for the workload's screenshots, and the share of them spent waiting, by extraction's own note.
+
+    The workload's own are its warm-up. It is timed on others, more than a GPU's workers load while the model does.
+    """
     prepared(work, 5, freeze="vision")
+    (folder := work.scratch / "extraction").mkdir()
+    seeds = range(len(work.screens), len(work.screens) + (EXTRACTED_ON_GPU if work.on_gpu else len(work.screens)))
+    others = replace(work, screens=draw_screens(folder, seeds, work.device), scratch=folder)
+    os.environ[NOTES_VARIABLE] = str(notes := folder / "notes.jsonl")
+    prepared(others, 5, freeze="vision")
     del os.environ[NOTES_VARIABLE]
-    return dict(map(json.loads, notes.read_text().splitlines()))["time"]
+    spent = dict(map(json.loads, notes.read_text().splitlines()))["time"]
+    return spent["working"] * len(work.screens) / len(seeds), spent["waiting for data"] / spent["working"]
 
 
 def our_gradients(work: Workload, cut: str, records: list[int], initial: dict[str, Tensor]) -> Gradients:
@@ -68,7 +77,7 @@ def compare(ours: Gradients, theirs: Gradients) -> dict[str, float]:
     """Relative errors. Both sides round to BF16 in every layer, in different places."""
     errors = {"loss_error": agree("the loss", abs(ours[0] / theirs[0] - 1), 0.01)}
     for part in ("decoder", "language_model", "visual"):
-        if names := [name for name in ours[1] if part in name]:
+        if names := [name for name in ours[1] if part in name.split(".")]:
             a, b = (torch.cat([side[1][name].flatten() for name in names]) for side in (ours, theirs))
             errors[f"{part}_gradient_error"] = agree(f"{part} gradients", ((a - b).norm() / b.norm()).item(), 0.15)
     return errors
@@ -77,7 +86,10 @@ def compare(ours: Gradients, theirs: Gradients) -> dict[str, float]:
 def our_epoch(work: Workload, cut: str, instructions: int, step_size: int) -> tuple[Measured, dict[str, float]]:
     """Through the real trainer. On a GPU the first epoch compiles, and is reported apart."""
     warm_up, epochs = int(work.on_gpu), {"none": 1, "vision": 2, "all": 8}[cut] * (2 if work.on_gpu else 1)
-    run = prepared(work, instructions, freeze=cut, batch_size=step_size, epochs=warm_up + epochs)
+    settings = {"batch_size": step_size, "epochs": warm_up + epochs, "pack_tokens": work.pack_tokens}
+    run = prepared(work, instructions, freeze=cut, **settings)
+    # Each is a process of its own in real use. Here, earlier graphs would count towards the limit of recompilations.
+    torch.compiler.reset()
     forget_peak()
     trainer = build_trainer(run.loader(), run.folder("model"))
     trainer.add_callback(watch := Stopwatch(trainer))
@@ -87,6 +99,7 @@ def our_epoch(work: Workload, cut: str, instructions: int, step_size: int) -> tu
         watch.marks[at] for at in (0, warm_up * trainer.schedule.steps_per_epoch, -1)
     )
     details = {"waiting_share": (waited - waited_before) / (end - start), "first_epoch_seconds": start - began}
+    details["pack_tokens"] = trainer.schedule.pack_tokens
     if cut == "none":
         dialogues = [trainer.loader.recipe.dialogue(each.sample) for each in trainer.loader.selection.records]
         details["flops_a_second"] = training_flops(trainer.model, dialogues) * epochs / (end - start)
@@ -94,13 +107,12 @@ def our_epoch(work: Workload, cut: str, instructions: int, step_size: int) -> tu
 
 
 def run(work: Workload) -> Iterator[dict[str, Any]]:
-    # Graphs of an earlier model would count towards this one's limit of recompilations.
     torch.compiler.reset()
     if work.on_gpu:
         torch.set_float32_matmul_precision("high")
     torch.set_flush_denormal(True)
     step_size, checked = len(work.screens), [0, 1] if work.on_gpu else [0]
-    extracted, initial = extraction(work), {}
+    (extracting, waiting), initial = extraction(work), {}
     gradients = {cut: our_gradients(work, cut, checked, initial) for cut in CUTS}
     forget_peak()
     reference = ReferenceTraining(work)
@@ -117,8 +129,7 @@ def run(work: Workload) -> Iterator[dict[str, Any]]:
             if cut == "none":
                 details |= {"matrix_product_rate": matrix_product_rate(work.device), "batches_split": too_large}
             if cut == "vision":
-                details["ratio_with_extraction"] = baseline.seconds / (ours.seconds + extracted["working"])
-                details["extraction_seconds"] = extracted["working"]
-                details["extraction_waiting_share"] = extracted["waiting for data"] / extracted["working"]
+                details["ratio_with_extraction"] = baseline.seconds / (ours.seconds + extracting)
+                details |= {"extraction_seconds": extracting, "extraction_waiting_share": waiting}
             yield result(f"train-{cut}" + "-1" * (instructions == 1), ours, baseline, **details)
     torch.set_float32_matmul_precision("highest")

@@ -40,16 +40,17 @@ class Workload:
     scratch: Path
     instructions: Sequence[int] = (5, 1)
     """In a training record."""
+    pack_tokens: int | str = "auto"
 
     @property
     def on_gpu(self) -> bool:
         return self.device.type == "cuda"
 
 
-def draw_screens(folder: Path, count: int, device: torch.device) -> list[Screen]:
+def draw_screens(folder: Path, seeds: range, device: torch.device) -> list[Screen]:
     sizes = SIZES[device.type]
     with ThreadPoolExecutor() as workers:
-        return list(workers.map(lambda n: _draw(folder / f"{n}.png", sizes[n % len(sizes)], n), range(count)))
+        return list(workers.map(lambda n: _draw(folder / f"{n}.png", sizes[n % len(sizes)], n), seeds))
 
 
 def _draw(path: Path, size: tuple[int, int], seed: int) -> Screen:
