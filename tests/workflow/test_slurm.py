@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -103,7 +104,11 @@ def configured(slurm, tmp_path_factory, tiny_backbone):
         module.write(DAWDLE)
     project.snakemake = ["-c", IMPATIENT]
     project.environment["PATH"] = f"{slurm.bin}:{os.environ['PATH']}"
-    return project
+    yield project
+    # Without cgroups, Slurm loses track of a job's orphans.
+    for process in processes_in(project):
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 @pytest.fixture
@@ -126,9 +131,12 @@ def next_step(project, running):
     return min(int(path.name.removeprefix("step-")) for path in steps)
 
 
+def processes_in(project):
+    return [each for each in psutil.process_iter(["cmdline", "cwd"]) if each.info["cwd"] == str(project.folder)]
+
+
 def nodes_of_ranks(project):
-    ranks = [each for each in psutil.process_iter(["cmdline", "cwd"]) if each.info["cwd"] == str(project.folder)]
-    ranks = [each.environ() for each in ranks if "run_rank.py" in " ".join(each.info["cmdline"][:3])]
+    ranks = [each.environ() for each in processes_in(project) if "run_rank.py" in " ".join(each.info["cmdline"][:3])]
     return {environment["RANK"]: environment["SLURMD_NODENAME"] for environment in ranks}
 
 
