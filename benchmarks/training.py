@@ -19,7 +19,7 @@ from groundflow.cache.record import NOTES_VARIABLE
 from groundflow.config.training import TrainedExperiment
 from groundflow.training.model import TrainingModel
 from groundflow.training.schedule import Pack
-from groundflow.training.train import build_trainer
+from groundflow.training.train import build_trainer, denormals_flushed
 from tests.runs import Run, source_of
 
 CUTS = ("none", "vision", "all")
@@ -107,10 +107,14 @@ def our_epoch(work: Workload, cut: str, instructions: int, step_size: int) -> tu
 
 
 def run(work: Workload) -> Iterator[dict[str, Any]]:
+    with denormals_flushed():
+        yield from cases(work)
+
+
+def cases(work: Workload) -> Iterator[dict[str, Any]]:
     torch.compiler.reset()
     if work.on_gpu:
         torch.set_float32_matmul_precision("high")
-    torch.set_flush_denormal(True)
     step_size, checked = len(work.screens), [0, 1] if work.on_gpu else [0]
     (extracting, waiting), initial = extraction(work), {}
     gradients = {cut: our_gradients(work, cut, checked, initial) for cut in CUTS}

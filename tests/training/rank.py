@@ -5,7 +5,6 @@ import pickle
 import sys
 from pathlib import Path
 
-from groundflow.errors import Interrupted, UserError
 from groundflow.training.execution import PACK_TOKENS
 from groundflow.training.launch import as_rank
 
@@ -13,8 +12,4 @@ if __name__ == "__main__":
     # As if the ranks had GPUs of different sizes.
     PACK_TOKENS["cpu"] = 200 + 2000 * int(os.environ["RANK"])
     with as_rank():
-        try:
-            pickle.loads(Path(sys.argv[1]).read_bytes()).train(sys.argv[2])
-        except (Interrupted, UserError) as error:
-            print(f"{type(error).__name__}: {error}", file=sys.stderr)
-            sys.exit(3)
+        pickle.loads(Path(sys.argv[1]).read_bytes()).train(sys.argv[2])

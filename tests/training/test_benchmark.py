@@ -16,10 +16,7 @@ def test_every_case_runs_and_agrees_with_the_baseline(tmp_path, monkeypatch):
     monkeypatch.setitem(SIZES, "cpu", [(256, 160)])
     model, screens = save_true_size("narrow", tmp_path / "model"), draw_screens(tmp_path, range(2), CPU)
     work = Workload("narrow", model, screens, CPU, tmp_path, instructions=[5])
-    try:
-        rows = {row["case"]: row for group in (prediction, probing, training) for row in group.run(work)}
-    finally:
-        torch.set_flush_denormal(False)
+    rows = {row["case"]: row for group in (prediction, probing, training) for row in group.run(work)}
     assert list(rows) == ["predict-2", "predict-10", "probe", "train-none", "train-vision", "train-all"]
     checked = [{name for name in rows[f"train-{cut}"] if name.endswith("gradient_error")} for cut in training.CUTS]
     assert [len(parts) for parts in checked] == [3, 2, 1]

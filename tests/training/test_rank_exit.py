@@ -4,14 +4,12 @@ import pickle
 import subprocess
 import sys
 from functools import partial
-from pathlib import Path
 
 import pytest
 
 from groundflow.errors import Interrupted, UserError
 from groundflow.plan.causes import FAILED
-
-ROOT = Path(__file__).parents[2]
+from tests.project import REPOSITORY
 
 
 def abort_at_shutdown(error, out):
@@ -26,7 +24,7 @@ def abort_at_shutdown(error, out):
 def test_a_rank_ends_with_the_status_of_its_work(error, status, tmp_path):
     order, finished = tmp_path / "order", tmp_path / "finished"
     order.write_bytes(pickle.dumps((partial(abort_at_shutdown, error), tmp_path, finished)))
-    command = [sys.executable, ROOT / "workflow/scripts/run_rank.py", order, tmp_path / "log"]
-    environment = os.environ | {"RANK": "0", "PYTHONPATH": str(ROOT)}
+    command = [sys.executable, REPOSITORY / "workflow/scripts/run_rank.py", order, tmp_path / "log"]
+    environment = os.environ | {"RANK": "0", "PYTHONPATH": str(REPOSITORY)}
     rank = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert (rank.returncode, rank.stdout, finished.exists()) == (status, "the last words", error is None)

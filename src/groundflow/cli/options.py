@@ -7,7 +7,6 @@ from pathlib import Path
 from groundflow.errors import UserError
 
 DEFAULT_CONFIG = Path("config/config.yaml")
-MIN_PIXELS = 3136
 
 
 def add_project_options(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +27,8 @@ def config_file(args: argparse.Namespace) -> Path:
 
 def check_model_input(texts: Iterable[str], max_pixels: int | None) -> None:
     """Before a model's slow import and load."""
+    from groundflow.config.base import MIN_PIXELS
+
     for text in texts:
         if not text.strip():
             raise UserError("An instruction or question is empty. Put its words in quotes.")

@@ -10,6 +10,7 @@ class Unkeyed:
 
 
 Precision = Literal["auto", "bf16", "fp32"]
+MIN_PIXELS = 3136
 
 
 class Section(BaseModel):
@@ -26,7 +27,7 @@ class ModelSettings(Section):
 
     revision: Annotated[str | None, Unkeyed] = None
     """Branch, tag or commit of a Hub model. It is resolved once, and stays pinned."""
-    max_pixels: int | None = Field(None, ge=3136)
+    max_pixels: int | None = Field(None, ge=MIN_PIXELS)
     """Pixel budget of a screenshot. By default a checkpoint's own; else Qwen's is 5,720,064, SmolVLM's four tiles."""
     precision: Precision = "auto"
     """Of the backbone. `auto` is BF16 where the device has BF16 arithmetic, and FP32 elsewhere."""

@@ -34,6 +34,7 @@ class Cost:
 class Runs:
     def __init__(self, jobs: dict[str, Path]) -> None:
         self.records = {job: read_record(entry) for job, entry in jobs.items()}
+        self._fetches = [run for run in self.records.values() if "commit" in run.notes]
 
     def cost(self, jobs: Iterable[str]) -> Cost:
         # Jobs with equal inputs share one stored result, which was paid for once.
@@ -49,7 +50,7 @@ class Runs:
 
     def models(self) -> dict[str, list[str]]:
         """Each revision once: under its Hub name, or else under the first job that used it."""
-        names = {run.notes["commit"]: run.settings["name"] for run in self.records.values() if "commit" in run.notes}
+        names = {run.notes["commit"]: run.settings["name"] for run in self._fetches}
         for job, record in self.records.items():
             for argument, revision in record.models.items():
                 names.setdefault(revision, f"{argument.rpartition('.')[2]} of {job}")
@@ -57,8 +58,7 @@ class Runs:
 
     def pinned_config(self, config: dict[str, Any]) -> str:
         """YAML that can be run as it is, with each Hub model at the commit that was used."""
-        fetches = (run for run in self.records.values() if "commit" in run.notes)
-        commits = {(run.settings["name"], run.settings["revision"]): run.notes["commit"] for run in fetches}
+        commits = {(run.settings["name"], run.settings["revision"]): run.notes["commit"] for run in self._fetches}
         # A data_config's sources are already among the others.
         pinned = {section: deepcopy(value) for section, value in config.items() if value and section != "data_config"}
         for settings in [*pinned.get("experiments", {}).values(), pinned.get("prober", {})]:

@@ -47,7 +47,7 @@ def train(
     recipe, records = Recipe.of(experiment, backbone), Selection(selection)
     prefeatures = Prefeatures(read_shard_list(store, manifest_folder))
     loader = BatchLoader(recipe, records, [source.images for source in sources], prefeatures)
-    with _plain_failures(out), _denormals_flushed():
+    with _plain_failures(out), denormals_flushed():
         trainer = build_trainer(loader, out)
         with closing(trainer.batches):
             if trainer.step < trainer.schedule.steps:
@@ -100,7 +100,7 @@ def _write_summary(progress: Progress, selection: Selection, out: Path) -> None:
 
 
 @contextmanager
-def _denormals_flushed() -> Iterator[None]:
+def denormals_flushed() -> Iterator[None]:
     """Background pixels' gradients underflow, and a CPU is many times slower on denormal numbers."""
     torch.set_flush_denormal(True)
     try:
