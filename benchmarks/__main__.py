@@ -15,7 +15,7 @@ os.environ.setdefault("TQDM_DISABLE", "1")
 import torch
 
 from benchmarks.workload import Workload, draw_screens
-from groundflow.backbones.loading import local_device
+from groundflow.backbones.devices import local_device
 from tests.true_size import save_true_size
 
 ON_A_BACKBONE = ["prediction", "probing", "training"]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import nn
 
-from groundflow.backbones.dialogue import Dialogue
+from groundflow.seg2click.dialogue import Dialogue
 from groundflow.training.model import TrainingModel
 
 

@@ -15,10 +15,10 @@ from scipy import ndimage
 from torch import Tensor, nn
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from groundflow.backbones.attention import FRAMES
-from groundflow.backbones.dialogue import SYSTEM_PROMPT
-from groundflow.backbones.loading import resolve_dtype
+from groundflow.backbones.devices import resolve_dtype
+from groundflow.backbones.packing.attention import FRAMES
 from groundflow.seg2click.decoder import MaskDecoder
+from groundflow.seg2click.dialogue import SYSTEM_PROMPT
 
 POINTER = "<|pointer_start|><|pointer_pad|><|pointer_end|>"
 IMAGE = "<|vision_start|><|image_pad|><|vision_end|>"

@@ -14,8 +14,8 @@ from torch.utils.data import DataLoader
 from benchmarks.measure import Measured, forget_peak, now, peak_gb
 from benchmarks.reference import Inputs, Reference, click_prompt
 from benchmarks.workload import Screen, Workload
+from groundflow.backbones.packing.prefetch import default_workers
 from groundflow.data.samples import Box
-from groundflow.prefeatures.loading import default_workers
 
 Loaded = tuple[dict[str, Tensor], list[list[Box]]]
 

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import yaml
 
-from groundflow.cache.record import Record, read_record
+from groundflow.cache.record import RunRecord, read_record
 from groundflow.config.load import load_config
 from tests.project import REPOSITORY, Project
 
@@ -76,7 +76,7 @@ def stages(scratch: Path) -> None:
     from tests.tiny_models import save_tiny_backbone
 
     save_tiny_backbone("idefics3", model := scratch / "model")
-    records: dict[str, dict[int, list[Record]]] = defaultdict(lambda: defaultdict(list))
+    records: dict[str, dict[int, list[RunRecord]]] = defaultdict(lambda: defaultdict(list))
     for scale in (1, 10):
         project = Project(scratch / str(scale))
         project.configure(

@@ -4,11 +4,11 @@ import torch
 import transformers as hf
 from safetensors.torch import save_file
 
-from groundflow.backbones.decoder_manifest import MANIFEST, RELEASED_ARCHITECTURE
-from groundflow.backbones.dialogue import SYSTEM_PROMPT
-from groundflow.backbones.pointers import TOKENS
 from groundflow.data.jsonl import write_json
 from groundflow.seg2click.decoder import MaskDecoder
+from groundflow.seg2click.dialogue import SYSTEM_PROMPT
+from groundflow.seg2click.manifest import MANIFEST, RELEASED_ARCHITECTURE
+from groundflow.seg2click.pointers import TOKENS
 from tests.tiny_models import qwen_processor, qwen_token_ids
 
 TEXT = (

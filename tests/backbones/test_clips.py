@@ -3,7 +3,7 @@ import torch
 from transformers.video_utils import VideoMetadata
 
 from groundflow.backbones.clips import Clip, clip_inputs, joined
-from groundflow.backbones.registry import load_backbone
+from groundflow.backbones.loading import load_backbone
 from groundflow.errors import UserError
 from tests.plain import plain_model
 from tests.tiny_models import QWEN_FAMILIES

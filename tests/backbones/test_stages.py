@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from groundflow.backbones.loading import local_device
-from groundflow.backbones.registry import load_backbone
+from groundflow.backbones.devices import local_device
+from groundflow.backbones.loading import load_backbone
 from groundflow.errors import UserError
 from tests.plain import noise, plain_model, plain_states
 from tests.tiny_models import FAMILIES

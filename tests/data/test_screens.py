@@ -1,7 +1,7 @@
 from itertools import combinations
 from random import Random
 
-from groundflow.config.data import ScreensSettings
+from groundflow.config.screens import ScreensSettings
 from groundflow.data.screens import app
 from groundflow.data.screens.generate import generate_screens
 from tests.data.helpers import load, run_benchmark, run_source

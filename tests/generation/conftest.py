@@ -3,7 +3,7 @@ from functools import cache
 import pytest
 
 from groundflow.backbones.florence2 import Florence2
-from groundflow.backbones.registry import load_backbone
+from groundflow.backbones.loading import load_backbone
 from groundflow.config.generation import GeneratorExperiment
 from groundflow.generation.load import box_generator, point_generator
 from tests.florence import TINY, random_florence

@@ -4,7 +4,7 @@ import pytest
 import torch
 from transformers import AutoProcessor
 
-from groundflow.backbones.florence2_decoder import decoder_step
+from groundflow.backbones.families.florence2_decoder import decoder_step
 from groundflow.backbones.writer import logits_of
 from groundflow.config.generation import GeneratorExperiment
 from groundflow.errors import UserError

@@ -1,6 +1,7 @@
 import pytest
 
-from groundflow.config.data import BenchmarkSettings, ScreensSettings
+from groundflow.config.data import BenchmarkSettings
+from groundflow.config.screens import ScreensSettings
 from groundflow.data.benchmarks.prepare import prepare_benchmark
 from groundflow.data.screens.generate import generate_screens
 

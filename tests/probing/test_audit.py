@@ -15,7 +15,7 @@ from groundflow.data.predictions import Prediction
 from groundflow.errors import UserError
 from groundflow.probing.audit import audit, fit_threshold
 from groundflow.probing.judge import Judge, trusted_judge
-from groundflow.probing.results import Audit, Verdict, read_audit
+from groundflow.probing.results import ProberAudit, Verdict, read_audit
 from groundflow.probing.trials import draw_trials, target_point
 from groundflow.probing.verdicts import judge
 from groundflow.probing.views import Spot, marked_view
@@ -110,7 +110,7 @@ def test_verdicts_are_set_against_the_labels(tiny_backbone, screens, examples, t
 
     scores = {each.id: score(each, clicks[each.id]) for each in examples[:36]}
     threshold = float(np.median(list(scores.values())))
-    write_json(tmp_path / "audit.json", Audit(probe="yes-no", trusted=True, threshold=threshold))
+    write_json(tmp_path / "audit.json", ProberAudit(probe="yes-no", trusted=True, threshold=threshold))
     predictions = [Prediction(name, *point) for name, point in clicks.items()] + [Prediction(examples[36].id, -1, -1)]
     metrics, verdicts = judged(settings, model, screens, tmp_path, examples, predictions)
 

@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 
 from groundflow.backbones.clips import Clip
-from groundflow.backbones.registry import load_backbone
+from groundflow.backbones.loading import load_backbone
 from groundflow.errors import UserError
 from groundflow.probing.prober import ANSWER_FORM, READ_BACK_LEAD, READ_BACK_QUESTION, Prober
 from tests.plain import noise, plain_model, plain_states

@@ -10,8 +10,8 @@ from PIL import Image
 from transformers import AutoModelForImageTextToText
 from transformers.integrations import HfDeepSpeedConfig, is_deepspeed_zero3_enabled
 
+from groundflow.cluster.launch import as_rank
 from groundflow.probing.prober import Prober
-from groundflow.training.launch import as_rank
 
 
 def main(model, out):

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 
-from groundflow.backbones.decoder_manifest import read_manifest
 from groundflow.backbones.grid import Grid
 from groundflow.seg2click.checkpoint import load_decoder
 from groundflow.seg2click.click import click_from_mask, top_regions
 from groundflow.seg2click.decoder import Context, MaskDecoder
 from groundflow.seg2click.loss import mask_losses, pixel_bounds
+from groundflow.seg2click.manifest import read_manifest
 
 
 def test_the_decoder_target_loss_and_click_reproduce_the_reference_vector(shared_data):

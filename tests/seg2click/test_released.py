@@ -10,9 +10,9 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoProcessor
 
 from groundflow import Predictor
-from groundflow.backbones.pointers import TOKENS
 from groundflow.errors import UserError
 from groundflow.seg2click.decoder import MaskDecoder
+from groundflow.seg2click.pointers import TOKENS
 from tests.plain import noise, plain_model
 
 

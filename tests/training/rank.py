@@ -5,8 +5,8 @@ import pickle
 import sys
 from pathlib import Path
 
+from groundflow.cluster.launch import as_rank
 from groundflow.training.execution import PACK_TOKENS
-from groundflow.training.launch import as_rank
 
 if __name__ == "__main__":
     # As if the ranks had GPUs of different sizes.

@@ -7,10 +7,10 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import groundflow
-from groundflow.backbones.dialogue import SYSTEM_PROMPT
 from groundflow.data.jsonl import read_jsonl
 from groundflow.data.samples import Sample
 from groundflow.errors import UserError
+from groundflow.seg2click.dialogue import SYSTEM_PROMPT
 from groundflow.training.schedule import Pack
 from groundflow.training.train import build_trainer
 from tests.runs import Run, colour_screen, colour_source, prepared_run, source_of, tiny_experiment

@@ -8,7 +8,7 @@ from groundflow.plan.causes import FAILED, Cause, Causes, Kind
 causes = Causes(Path(sys.argv[-1]))
 # A failure has srun kill the other nodes, which after a SIGTERM may still be saving.
 with causes.recorded(exit_when_stopped=0):
-    from groundflow.training.agent import supervise
+    from groundflow.cluster.agent import supervise
 
     if failure := supervise(sys.argv[1:]):
         if failure.status != FAILED:

@@ -5,8 +5,8 @@ import pickle
 import sys
 from pathlib import Path
 
+from groundflow.cluster.launch import as_rank
 from groundflow.plan.causes import Causes
-from groundflow.training.launch import as_rank
 
 order, log = map(Path, sys.argv[1:])
 # A failure has torchrun kill the other ranks, which after a SIGTERM may still be saving.

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from groundflow.backbones.attention import FOREST
-from groundflow.backbones.forest import Forest, to_device
 from groundflow.backbones.grid import Pixels, Vision
+from groundflow.backbones.packing.attention import FOREST
+from groundflow.backbones.packing.forest import Forest, to_device
 from groundflow.backbones.processor import Processor
 from groundflow.backbones.prompt import Prompt
 
@@ -67,7 +67,7 @@ class Backbone(nn.Module, ABC):
         blocks = self.text_model.layers
         return [(norm, "forward") for each in blocks for norm in (each.input_layernorm, each.post_attention_layernorm)]
 
-    def hungry_blocks(self) -> list[nn.Module]:
+    def memory_heavy_blocks(self) -> list[nn.Module]:
         """Those that keep far more for the backward pass than their width suggests."""
         return []
 

@@ -13,12 +13,12 @@ from PIL import Image
 from torch import Tensor
 
 from groundflow.backbones.base import Backbone
+from groundflow.backbones.families.qwen import MERGE, MIN_PIXELS, QwenBackbone
+from groundflow.backbones.families.qwen3_vl import Qwen3VL
+from groundflow.backbones.families.smolvlm import SmolVLM
 from groundflow.backbones.grid import Pixels, Vision
 from groundflow.backbones.processor import Processor
 from groundflow.backbones.prompt import Prompt, text_prompt
-from groundflow.backbones.qwen import MERGE, MIN_PIXELS, QwenBackbone
-from groundflow.backbones.qwen3_vl import Qwen3VL
-from groundflow.backbones.smolvlm import SmolVLM
 from groundflow.errors import UserError
 
 VIDEO_TOKEN_TYPE = 2

@@ -15,9 +15,10 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoProcessor
 
-from groundflow.backbones.florence2_decoder import StaticDecoding, decoder_step
-from groundflow.backbones.forest import to_device
-from groundflow.backbones.loading import load_weights, local_device, resolve_dtype
+from groundflow.backbones.devices import local_device, resolve_dtype
+from groundflow.backbones.families.florence2_decoder import StaticDecoding, decoder_step
+from groundflow.backbones.loading import load_weights
+from groundflow.backbones.packing.forest import to_device
 from groundflow.backbones.processor import plain_tokenizer
 from groundflow.backbones.writer import Query
 from groundflow.cache.record import note

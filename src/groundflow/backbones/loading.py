@@ -1,9 +1,10 @@
-"""Finding a model's folder, choosing a device and precision, and loading weights whole."""
+"""Finding a model's folder, and loading its processor and its weights."""
 
-import os
-import shutil
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,8 +13,12 @@ import torch
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HFValidationError
 from safetensors import SafetensorError
-from transformers import AutoModelForImageTextToText
+from transformers import AutoConfig, AutoModelForImageTextToText
 
+from groundflow.backbones.base import Backbone
+from groundflow.backbones.devices import local_device, resolve_dtype
+from groundflow.backbones.processor import Processor
+from groundflow.backbones.registry import family_of, pixel_budget
 from groundflow.cache.fetch import MODEL_FILES
 from groundflow.cache.record import note
 from groundflow.config.base import Precision
@@ -32,29 +37,33 @@ def model_folder(name: str | Path) -> Path:
         raise UserError(f"{name} is not a folder, and could not be fetched from the Hub: {error}") from error
 
 
-def local_device() -> torch.device:
-    rank, given = int(os.environ.get("LOCAL_RANK", 0)), os.environ.get("CUDA_VISIBLE_DEVICES", "")
-    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    if rank < count:
-        note("gpu", torch.cuda.get_device_name(rank))
-        return torch.device("cuda", rank)
-    # On its CPUs, such a job would hold its GPUs for days and get nowhere.
-    if count or (given.startswith((*"0123456789", "GPU", "MIG")) and shutil.which("nvidia-smi")):
-        raise UserError(
-            f"This process needs GPU {rank + 1}, but torch can use {count} (CUDA_VISIBLE_DEVICES={given!r}). Check "
-            "`resources`, and that the driver suits this torch. To use CPUs, set CUDA_VISIBLE_DEVICES to nothing."
-        )
-    return torch.device("cpu")
+def load_processor(folder: str | Path, *, max_pixels: int | None = None) -> Processor:
+    folder = Path(folder)
+    processor_class = _backbone_class(folder).processor_class
+    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    try:
+        return processor_class(folder, config, pixel_budget(folder, max_pixels))
+    except OSError as error:
+        raise UserError(f"{folder}: its tokenizer or processor cannot be read: {error}") from error
 
 
-def resolve_dtype(precision: Precision, device: torch.device) -> torch.dtype:
-    if precision != "auto":
-        return torch.bfloat16 if precision == "bf16" else torch.float32
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
+def load_backbone(
+    folder: str | Path,
+    *,
+    max_pixels: int | None = None,
+    precision: Precision = "auto",
+    device: str | torch.device | None = None,
+) -> Backbone:
+    """Frozen and in evaluation mode, by default on the local rank's device."""
+    folder = Path(folder)
+    device = torch.device(device) if device else local_device()
+    processor = load_processor(folder, max_pixels=max_pixels)
+    model = load_weights(folder, resolve_dtype(precision, device), device)
+    backbone = _backbone_class(folder)(model, processor).to(device).eval()
+    note("kernels", backbone.kernels() | {"precision": str(backbone.dtype).removeprefix("torch.")})
+    if device.type == "cuda" and backbone.missing_kernels():
+        _say_once(f"Not installed, so torch's own operations stand in: {', '.join(backbone.missing_kernels())}.")
+    return backbone
 
 
 def load_weights(folder: Path, dtype: torch.dtype, device: torch.device) -> Any:
@@ -88,3 +97,13 @@ def _without_adapter(folder: Path) -> Iterator[Path]:
             if not file.name.startswith(ADAPTER_FILES):
                 (Path(view) / file.name).symlink_to(file.resolve())
         yield Path(view)
+
+
+def _backbone_class(folder: Path) -> type[Backbone]:
+    family = family_of(folder)
+    return getattr(import_module(family.module), family.backbone_class)
+
+
+@cache
+def _say_once(message: str) -> None:
+    logging.getLogger("groundflow").warning(message)

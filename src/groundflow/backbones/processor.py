@@ -26,7 +26,6 @@ def plain_tokenizer(tokenizer: Any) -> Tokenizer:
 
 
 class Processor(ABC):
-    default_max_pixels: ClassVar[int]
     coordinates: ClassVar[Literal["thousandths", "resized-pixels"]] = "thousandths"
     """The space in which the family was taught to write coordinates."""
     tiled: ClassVar[bool] = False
@@ -35,10 +34,10 @@ class Processor(ABC):
     answer_separator: ClassVar[str]
     """What stands between the assistant's name and its answer."""
 
-    def __init__(self, folder: Path, config: Any, max_pixels: int | None) -> None:
+    def __init__(self, folder: Path, config: Any, max_pixels: int) -> None:
         self.folder = folder
         self.config = config
-        self.max_pixels = max_pixels or self.default_max_pixels
+        self.max_pixels = max_pixels
         self.native = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
         self.tokenizer = self.native.tokenizer
         self._plain_tokenizer = plain_tokenizer(self.tokenizer)

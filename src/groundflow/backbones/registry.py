@@ -1,76 +1,46 @@
-"""The supported families, by `model_type` in config.json."""
+"""The supported families, by `model_type` in config.json. Planning reads this, so it imports no family."""
 
 import json
-import logging
-from functools import cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import torch
-from transformers import AutoConfig
-
-from groundflow.backbones.base import Backbone
-from groundflow.backbones.loading import load_weights, local_device, resolve_dtype
-from groundflow.backbones.processor import Processor
-from groundflow.backbones.qwen2_5_vl import Qwen25VL
-from groundflow.backbones.qwen2_vl import Qwen2VL
-from groundflow.backbones.qwen3_5 import Qwen35
-from groundflow.backbones.qwen3_vl import Qwen3VL
-from groundflow.backbones.smolvlm import SmolVLM
-from groundflow.cache.record import note
-from groundflow.config.base import Precision
 from groundflow.errors import UserError
 
-FAMILIES: dict[str, type[Backbone]] = {
-    "qwen2_vl": Qwen2VL,
-    "qwen2_5_vl": Qwen25VL,
-    "qwen3_vl": Qwen3VL,
-    "qwen3_5": Qwen35,
-    "idefics3": SmolVLM,
-    "smolvlm": SmolVLM,
+
+class Family(NamedTuple):
+    module: str
+    backbone_class: str
+    max_pixels: int
+    """The default pixel budget of a screenshot."""
+
+
+QWEN_PIXELS = 5_720_064
+FOUR_TILES = 4 * 512 * 512
+FAMILIES = {
+    "qwen2_vl": Family("groundflow.backbones.families.qwen2_vl", "Qwen2VL", QWEN_PIXELS),
+    "qwen2_5_vl": Family("groundflow.backbones.families.qwen2_5_vl", "Qwen25VL", QWEN_PIXELS),
+    "qwen3_vl": Family("groundflow.backbones.families.qwen3_vl", "Qwen3VL", QWEN_PIXELS),
+    "qwen3_5": Family("groundflow.backbones.families.qwen3_5", "Qwen35", QWEN_PIXELS),
+    "idefics3": Family("groundflow.backbones.families.smolvlm", "SmolVLM", FOUR_TILES),
+    "smolvlm": Family("groundflow.backbones.families.smolvlm", "SmolVLM", FOUR_TILES),
 }
 RECORDED_BUDGET = "groundflow_max_pixels"
-"""The key in config.json under which a checkpoint keeps the pixel budget that it was trained with."""
+"""The key in config.json under which a trained model keeps the pixel budget that it was trained with."""
 
 
-def family_of(folder: Path) -> type[Backbone]:
+def model_config(folder: Path) -> dict[str, Any]:
     try:
-        model_type = json.loads((folder / "config.json").read_bytes()).get("model_type")
+        return json.loads((folder / "config.json").read_bytes())
     except (OSError, ValueError) as error:
         raise UserError(f"{folder} is not a model folder: its config.json cannot be read: {error}") from error
-    if model_type not in FAMILIES:
+
+
+def family_of(folder: Path) -> Family:
+    if (model_type := model_config(folder).get("model_type")) not in FAMILIES:
         raise UserError(f"{folder}: model type {model_type!r} is not supported. These are: {', '.join(FAMILIES)}.")
     return FAMILIES[model_type]
 
 
-def load_processor(folder: str | Path, *, max_pixels: int | None = None) -> Processor:
-    folder = Path(folder)
-    processor_class = family_of(folder).processor_class
-    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-    try:
-        return processor_class(folder, config, max_pixels or getattr(config, RECORDED_BUDGET, None))
-    except OSError as error:
-        raise UserError(f"{folder}: its tokenizer or processor cannot be read: {error}") from error
-
-
-def load_backbone(
-    folder: str | Path,
-    *,
-    max_pixels: int | None = None,
-    precision: Precision = "auto",
-    device: str | torch.device | None = None,
-) -> Backbone:
-    """Frozen and in evaluation mode, by default on the local rank's device."""
-    folder = Path(folder)
-    device = torch.device(device) if device else local_device()
-    processor = load_processor(folder, max_pixels=max_pixels)
-    model = load_weights(folder, resolve_dtype(precision, device), device)
-    backbone = family_of(folder)(model, processor).to(device).eval()
-    note("kernels", backbone.kernels() | {"precision": str(backbone.dtype).removeprefix("torch.")})
-    if device.type == "cuda" and backbone.missing_kernels():
-        _say_once(f"Not installed, so torch's own operations stand in: {', '.join(backbone.missing_kernels())}.")
-    return backbone
-
-
-@cache
-def _say_once(message: str) -> None:
-    logging.getLogger("groundflow").warning(message)
+def pixel_budget(folder: Path, max_pixels: int | None) -> int:
+    """The setting, or else what the model was trained with, or else its family's default."""
+    return max_pixels or model_config(folder).get(RECORDED_BUDGET) or family_of(folder).max_pixels

@@ -14,7 +14,7 @@ RECORD = "run.json"
 NOTES_VARIABLE = "GROUNDFLOW_NOTES"
 
 
-class Record(msgspec.Struct, kw_only=True):
+class RunRecord(msgspec.Struct, kw_only=True):
     version: int = 1
     stage: str
     key: str
@@ -42,8 +42,8 @@ class Record(msgspec.Struct, kw_only=True):
     """What the job found out as it ran, such as the kernels that it used."""
 
 
-def read_record(entry: Path) -> Record:
-    return msgspec.json.decode((entry / RECORD).read_bytes(), type=Record)
+def read_record(entry: Path) -> RunRecord:
+    return msgspec.json.decode((entry / RECORD).read_bytes(), type=RunRecord)
 
 
 def note(name: str, value: Any) -> None:

@@ -13,7 +13,7 @@ import msgspec
 
 from groundflow.cache.digests import Digests, sha256_file
 from groundflow.cache.files import sibling, sync
-from groundflow.cache.record import RECORD, Record
+from groundflow.cache.record import RECORD, RunRecord
 
 # All relative to the working directory, so that a project can be moved.
 STORE = Path("store")
@@ -97,7 +97,7 @@ def seal(folder: Path) -> dict[str, str]:
     return dict(sorted(zip((file.relative_to(folder).as_posix() for file in files), digests, strict=True)))
 
 
-def commit(entry: Path, record: Record) -> None:
+def commit(entry: Path, record: RunRecord) -> None:
     path = partial_path(entry) / RECORD
     path.write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
     sync(path)

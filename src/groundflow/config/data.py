@@ -1,11 +1,11 @@
-"""Training sources, benchmarks and generated screens."""
+"""Training sources and benchmarks."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, ValidationError, model_validator
 
 from groundflow.config.base import Section, Unkeyed
 from groundflow.errors import UserError
@@ -52,20 +52,6 @@ class BenchmarkSettings(Section):
         if self.boxes != "xyxy-unit" and self.layout != "conversations":
             raise ValueError(f"`layout: {self.layout}` has its own box convention, so remove `boxes`")
         return self
-
-
-class ScreensSettings(Section):
-    """Generated application screens, drawn into `results/screens/<name>/` as `screens.json` and `images/`."""
-
-    count: PositiveInt
-    """Screens to draw."""
-    seed: NonNegativeInt
-    """Sets with different seeds share no screen."""
-    style: Literal["app", "desktop"] = "app"
-    """`app` is 512 × 512 pixels, with targets of about one SmolVLM token.
-    `desktop` is 2560 × 1440, with 24 small targets."""
-    swapped_labels: float = Field(0.0, ge=0, le=1)
-    """Share of targets that get another element's instruction. `swapped.jsonl` lists them."""
 
 
 class _Dataset(BaseModel):

@@ -9,10 +9,11 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from groundflow.config.base import Section
-from groundflow.config.data import BenchmarkSettings, ScreensSettings, SourceSettings, UserPath
+from groundflow.config.data import BenchmarkSettings, SourceSettings, UserPath
 from groundflow.config.generation import GeneratorExperiment
 from groundflow.config.probing import ProberSettings, RefinedExperiment
 from groundflow.config.resources import Resources
+from groundflow.config.screens import ScreensSettings
 from groundflow.config.training import CheckpointExperiment, TrainedExperiment
 
 

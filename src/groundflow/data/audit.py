@@ -39,7 +39,7 @@ class SizeBin(msgspec.Struct):
     targets: int
 
 
-class Audit(msgspec.Struct, kw_only=True):
+class DataAudit(msgspec.Struct, kw_only=True):
     version: int = 1
     records: int
     targets: int
@@ -87,7 +87,7 @@ class Auditor:
                 click = label.clicks[0] if max(label.clicks[0]) <= 1 else clicks[0]
                 _note(self.outside, _case(sample, label.turn, click=click if np.isfinite(click).all() else None))
 
-    def finish(self, samples: IndexedJsonl[Sample]) -> Audit:
+    def finish(self, samples: IndexedJsonl[Sample]) -> DataAudit:
         targets = self.per_side.total()
 
         def under(side: int | None) -> int:
@@ -97,7 +97,7 @@ class Auditor:
         for limit in range(1, max(self.per_exchange) + 1):
             left_out[limit] = remaining = remaining - self.per_exchange[limit - 1]
         bins = zip(SIZE_EDGES, (*SIZE_EDGES[1:], None), strict=True)
-        return Audit(
+        return DataAudit(
             records=len(samples),
             targets=targets,
             targets_per_record=dict(sorted(self.per_record.items())),

@@ -4,12 +4,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from groundflow.backbones.base import Backbone
-from groundflow.backbones.chat_writer import ChatWriter
 from groundflow.backbones.florence2 import Florence2
+from groundflow.backbones.loading import load_backbone
 from groundflow.backbones.processor import Processor
-from groundflow.backbones.registry import load_backbone
 from groundflow.config.generation import GeneratorExperiment
 from groundflow.errors import UserError
+from groundflow.generation.chat_writer import ChatWriter
 from groundflow.generation.coordinates import THOUSANDTHS, Space
 from groundflow.generation.generator import Generator
 from groundflow.generation.grammar import BoxGrammar, PointGrammar, split_form

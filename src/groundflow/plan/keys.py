@@ -9,7 +9,7 @@ from typing import Any
 from groundflow.cache.digests import listing_digest, sha256_value
 from groundflow.cache.fetch import MODEL_FILES
 from groundflow.cache.modules import module_digests
-from groundflow.cache.record import RECORD, Record, read_record
+from groundflow.cache.record import RECORD, RunRecord, read_record
 from groundflow.cache.store import DIGESTS, LOGS, RESULTS, STORE, linked_entry
 from groundflow.config.base import Section
 from groundflow.errors import UserError
@@ -89,7 +89,7 @@ class Keys:
             self._entries[job] = entry
         return self._entries[job]
 
-    def record(self, job: str) -> Record:
+    def record(self, job: str) -> RunRecord:
         return self._record(self.entry(job))
 
     def _model_files(self, folder: Path | Output) -> dict[str, str]:

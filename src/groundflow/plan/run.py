@@ -8,14 +8,14 @@ from pathlib import Path
 
 from groundflow.cache import store
 from groundflow.cache.attempts import Attempts
-from groundflow.cache.record import Record, hardware, packages
+from groundflow.cache.record import RunRecord, hardware, packages
+from groundflow.cluster.launch import launch
 from groundflow.errors import Interrupted, UserError
 from groundflow.plan.calls import settle
 from groundflow.plan.causes import Causes
 from groundflow.plan.job import File, Job, Model
 from groundflow.plan.keys import Keys, Recipe
 from groundflow.plan.resources import Allotment, local_gpu
-from groundflow.training.launch import launch
 
 
 def run_job(job: Job, keys: Keys, allotment: Allotment, links: dict[Path, str]) -> None:
@@ -50,7 +50,7 @@ def _build(job: Job, keys: Keys, recipe: Recipe, entry: Path, allotment: Allotme
         finally:
             _refuse_changed_inputs(job, keys, recipe, out)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # The work is done, and only has to be put away.
-    record = Record(
+    record = RunRecord(
         stage=job.stage,
         key=recipe.key,
         job=job.name,

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from groundflow.cache.record import Record
+from groundflow.cache.record import RunRecord
 from groundflow.cache.store import entry_path, is_being_built, is_whole, linked_entry, partial_path
 from groundflow.errors import UserError
 from groundflow.plan.job import File, Images, Job, Model
@@ -55,7 +55,7 @@ def is_stored(job: Job) -> bool:
     return False
 
 
-def _changes(old: Record, new: Recipe) -> Iterator[str]:
+def _changes(old: RunRecord, new: Recipe) -> Iterator[str]:
     for name in _differing(old.settings, new.settings):
         yield f"{name} was {old.settings.get(name)!r} and is {new.settings.get(name)!r}"
     yield from (f"input {name} changed" for name in _differing(old.inputs, new.inputs))

@@ -14,12 +14,11 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from groundflow.backbones.base import Backbone
-from groundflow.backbones.dialogue import Dialogue
+from groundflow.backbones.devices import local_device
 from groundflow.backbones.grid import Grid, Pixels, Vision
-from groundflow.backbones.loading import local_device
-from groundflow.backbones.pointers import add_pointer_tokens
+from groundflow.backbones.loading import load_backbone, load_processor
+from groundflow.backbones.packing.prefetch import Prefetcher, pack
 from groundflow.backbones.processor import Processor
-from groundflow.backbones.registry import load_backbone, load_processor
 from groundflow.cache.record import note
 from groundflow.config.base import ModelSettings
 from groundflow.config.training import Cut, TrainedExperiment
@@ -29,12 +28,13 @@ from groundflow.data.samples import Sample
 from groundflow.data.sources import SourceFiles
 from groundflow.errors import UserError
 from groundflow.prefeatures import schema
-from groundflow.prefeatures.loading import Prefetcher, pack
 from groundflow.prefeatures.pool import BUDGET, Pool, read_shard_list, write_shard_list
 from groundflow.prefeatures.reader import Prefeatures
 from groundflow.prefeatures.recipe import Recipe
 from groundflow.prefeatures.selection import Selection
 from groundflow.prefeatures.writer import ShardWriter
+from groundflow.seg2click.dialogue import Dialogue
+from groundflow.seg2click.pointers import add_pointer_tokens
 
 PACK_TOKENS = {"cuda": 8192, "cpu": 256}
 

@@ -5,7 +5,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from groundflow.backbones.decoder_manifest import (
+from groundflow.backbones.loading import load_processor
+from groundflow.backbones.processor import Processor
+from groundflow.config.training import TrainedExperiment
+from groundflow.data.samples import Sample
+from groundflow.errors import UserError
+from groundflow.seg2click.dialogue import SYSTEM_PROMPT, Dialogue, DialogueBuilder
+from groundflow.seg2click.manifest import (
     DEPARTING_ARCHITECTURE,
     RELEASED_ARCHITECTURE,
     DecoderManifest,
@@ -13,12 +19,6 @@ from groundflow.backbones.decoder_manifest import (
     read_manifest,
     system_prompt_for,
 )
-from groundflow.backbones.dialogue import SYSTEM_PROMPT, Dialogue, DialogueBuilder
-from groundflow.backbones.processor import Processor
-from groundflow.backbones.registry import load_processor
-from groundflow.config.training import TrainedExperiment
-from groundflow.data.samples import Sample
-from groundflow.errors import UserError
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from groundflow.backbones.dialogue import Dialogue
 from groundflow.backbones.grid import Grid, Vision
 from groundflow.config.training import Cut
+from groundflow.seg2click.dialogue import Dialogue
 
 SCHEMA_VERSION = 1
 HEADER_KEY = "groundflow"

@@ -12,7 +12,7 @@ from groundflow.config.probing import Probe, ProberSettings
 from groundflow.data.examples import Example
 from groundflow.data.jsonl import read_jsonl, write_json
 from groundflow.probing.judge import Judge
-from groundflow.probing.results import Audit, Separation
+from groundflow.probing.results import ProberAudit, Separation
 from groundflow.probing.trials import Trial, draw_trials
 from groundflow.probing.views import Spot
 from groundflow.scoring.auroc import auroc
@@ -31,7 +31,7 @@ def audit(settings: ProberSettings, model: Path, examples: Path, images: Path, o
             f"The prober could not be audited: {len(fit) + len(test)} annotated examples on {len(screens)} "
             "screenshots are too few. `prober.audit_on` can name another benchmark."
         )
-        result = Audit(probe=settings.probe, trusted=False, reason=reason)
+        result = ProberAudit(probe=settings.probe, trusted=False, reason=reason)
     else:
         result = _measure(Judge(settings, model), fit, test, images)
     write_json(out / "audit.json", result)
@@ -46,7 +46,7 @@ def fit_threshold(right: NDArray[np.float64], wrong: NDArray[np.float64]) -> flo
     return float(best[len(best) // 2])
 
 
-def _measure(judge: Judge, fit: Sequence[Trial], test: Sequence[Trial], images: Path) -> Audit:
+def _measure(judge: Judge, fit: Sequence[Trial], test: Sequence[Trial], images: Path) -> ProberAudit:
     spots = [
         Spot(images / example.image, example.sha256, *point, example.instruction)
         for example, *points in [*fit, *test]
@@ -64,7 +64,7 @@ def _measure(judge: Judge, fit: Sequence[Trial], test: Sequence[Trial], images: 
     threshold = fit_threshold(*scores[judge.probe][: len(fit)].T)
     low, high = used.auroc_interval
     at_chance = f"The prober is no better than chance: its AUROC is {used.auroc:.2f} ({low:.2f} to {high:.2f})."
-    return Audit(
+    return ProberAudit(
         probe=judge.probe,
         trusted=low > 0.5,
         reason=None if low > 0.5 else at_chance,

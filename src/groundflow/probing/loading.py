@@ -9,8 +9,7 @@ from threading import Lock
 from transformers.integrations import deepspeed
 
 from groundflow.backbones.base import Backbone
-from groundflow.backbones.loading import model_folder
-from groundflow.backbones.registry import load_backbone
+from groundflow.backbones.loading import load_backbone, model_folder
 from groundflow.config.base import Precision
 
 _LOADING = Lock()

@@ -11,9 +11,9 @@ from torch import Tensor
 from groundflow.backbones.base import Backbone
 from groundflow.backbones.clips import Clip, clip_inputs, joined
 from groundflow.backbones.grid import Pixels, Vision
+from groundflow.backbones.packing.prefetch import pack
 from groundflow.backbones.prompt import Prompt
 from groundflow.data.images import to_rgb
-from groundflow.prefeatures.loading import pack
 
 View = Image.Image | Clip
 

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from groundflow.backbones.base import Backbone
 from groundflow.backbones.clips import Clip
-from groundflow.backbones.forest import to_device
+from groundflow.backbones.packing.forest import to_device
 from groundflow.config.base import Precision
 from groundflow.errors import UserError
 from groundflow.probing.loading import frozen_backbone

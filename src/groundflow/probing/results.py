@@ -18,7 +18,7 @@ class Separation(msgspec.Struct, frozen=True):
     auroc_interval: tuple[float, float]
 
 
-class Audit(msgspec.Struct, frozen=True, kw_only=True):
+class ProberAudit(msgspec.Struct, frozen=True, kw_only=True):
     """`audit.json`. The figures are None where there are too few annotated examples."""
 
     version: Literal[1] = 1
@@ -65,7 +65,7 @@ class VerdictSummary(msgspec.Struct, frozen=True):
     """Over the examples without a target, where no click is a miss."""
 
 
-class ProbeMetrics(Audit, frozen=True, kw_only=True):
+class ProbeMetrics(ProberAudit, frozen=True, kw_only=True):
     """`metrics.json`. There are no verdicts where the prober is not trusted."""
 
     verdicts: VerdictSummary | None
@@ -85,5 +85,5 @@ class Doubts(msgspec.Struct, frozen=True, kw_only=True):
     most_doubted: list[DoubtedLabel]
 
 
-def read_audit(path: Path) -> Audit:
-    return msgspec.json.decode(path.read_bytes(), type=Audit)
+def read_audit(path: Path) -> ProberAudit:
+    return msgspec.json.decode(path.read_bytes(), type=ProberAudit)

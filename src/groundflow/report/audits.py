@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from groundflow.data.audit import Audit, Case
+from groundflow.data.audit import Case, DataAudit
 from groundflow.data.finish import Summary
 from groundflow.probing.results import Doubts
 from groundflow.report.formats import count
@@ -35,7 +35,7 @@ class Exhibit:
 class SourceAudit:
     name: str
     summary: Summary
-    audit: Audit
+    audit: DataAudit
     exhibits: list[Exhibit]
 
     @property
@@ -45,7 +45,7 @@ class SourceAudit:
 
 
 def audit_source(name: str, source: Source) -> SourceAudit:
-    audit = read_json(source.folder / "audit.json", Audit)
+    audit = read_json(source.folder / "audit.json", DataAudit)
     cases = [(kind, case) for kind, finding in audit.findings.items() for case in finding.examples[:SHOWN]]
     exhibits = [Exhibit("Examples of each finding", [_finding(kind, case, source) for kind, case in cases])]
     if source.labels:

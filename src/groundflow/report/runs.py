@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from groundflow.cache.record import Record, read_record
+from groundflow.cache.record import RunRecord, read_record
 
 MAIN_PACKAGES = (
     "groundflow",
@@ -78,7 +78,7 @@ class Runs:
         )
 
 
-def _main_packages(record: Record) -> dict[str, str]:
+def _main_packages(record: RunRecord) -> dict[str, str]:
     return {name: record.packages[name] for name in MAIN_PACKAGES if name in record.packages}
 
 

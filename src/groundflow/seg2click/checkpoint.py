@@ -7,10 +7,10 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 from groundflow.backbones.base import Backbone
-from groundflow.backbones.decoder_manifest import MANIFEST, DecoderManifest
 from groundflow.backbones.registry import RECORDED_BUDGET
 from groundflow.errors import UserError
 from groundflow.seg2click.decoder import MaskDecoder
+from groundflow.seg2click.manifest import MANIFEST, DecoderManifest
 
 
 def new_decoder(manifest: DecoderManifest) -> MaskDecoder:

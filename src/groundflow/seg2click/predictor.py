@@ -10,11 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from groundflow.backbones.base import Backbone
-from groundflow.backbones.decoder_manifest import MANIFEST, read_manifest, system_prompt_for
-from groundflow.backbones.dialogue import DialogueBuilder
-from groundflow.backbones.loading import model_folder
-from groundflow.backbones.pointers import TOKENS
-from groundflow.backbones.registry import load_backbone
+from groundflow.backbones.loading import load_backbone, model_folder
 from groundflow.config.base import Precision
 from groundflow.data.clicks import Click
 from groundflow.data.images import open_image, to_rgb
@@ -22,6 +18,9 @@ from groundflow.errors import UserError
 from groundflow.seg2click.checkpoint import load_decoder
 from groundflow.seg2click.click import click_from_mask
 from groundflow.seg2click.decoder import Context, MaskDecoder
+from groundflow.seg2click.dialogue import DialogueBuilder
+from groundflow.seg2click.manifest import MANIFEST, read_manifest, system_prompt_for
+from groundflow.seg2click.pointers import TOKENS
 
 Screenshot = Image.Image | str | Path
 # Attention between instructions is masked, not skipped, so its cost grows with the square of their number.

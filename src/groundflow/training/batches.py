@@ -6,7 +6,6 @@ from pathlib import Path
 
 from torch import Tensor
 
-from groundflow.backbones.dialogue import Dialogue
 from groundflow.backbones.grid import Pixels, Vision
 from groundflow.data.images import open_image
 from groundflow.data.samples import Box
@@ -14,6 +13,7 @@ from groundflow.prefeatures.reader import Prefeatures
 from groundflow.prefeatures.recipe import Recipe
 from groundflow.prefeatures.schema import language_id, states_entering_block, stored_vision
 from groundflow.prefeatures.selection import Selection
+from groundflow.seg2click.dialogue import Dialogue
 from groundflow.training.schedule import Pack
 
 

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from groundflow.backbones.base import Backbone
-from groundflow.backbones.dialogue import Dialogue
 from groundflow.config.training import TrainedExperiment
+from groundflow.seg2click.dialogue import Dialogue
 from groundflow.training.head import Head
 
 # Bytes that a BF16 block keeps for the backward pass, for each input and output of its linear layers. Rounded up.
@@ -64,7 +64,7 @@ class Execution:
             return
         self.vision = [Block(each, experiment.checkpoint_vision, compiled) for each in backbone.vision_blocks]
         self.language = [Block(each, experiment.checkpoint_language, compiled) for each in backbone.text_model.layers]
-        hungry = backbone.hungry_blocks()
+        hungry = backbone.memory_heavy_blocks()
         for block, module in zip(self.language, backbone.text_model.layers, strict=True):
             block.width *= HUNGER if module in hungry else 1
         self.patches_a_token = backbone.processor.patches_a_token

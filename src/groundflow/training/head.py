@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from groundflow.backbones.forest import to_device
+from groundflow.backbones.packing.forest import to_device
 from groundflow.data.samples import Box
 from groundflow.seg2click.click import click_from_mask
 from groundflow.seg2click.decoder import CHUNK_CELLS, Context, MaskDecoder, chunk_size

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from groundflow.backbones.base import Backbone
-from groundflow.backbones.decoder_manifest import read_manifest
+from groundflow.backbones.devices import resolve_dtype
 from groundflow.backbones.grid import Pixels, Vision
-from groundflow.backbones.loading import resolve_dtype
-from groundflow.backbones.pointers import add_pointer_tokens
-from groundflow.backbones.registry import load_backbone
+from groundflow.backbones.loading import load_backbone
 from groundflow.prefeatures.recipe import Recipe
 from groundflow.seg2click.checkpoint import load_decoder, new_decoder
 from groundflow.seg2click.decoder import Context, Standardiser
+from groundflow.seg2click.manifest import read_manifest
+from groundflow.seg2click.pointers import add_pointer_tokens
 from groundflow.training.adapters import add_lora
 from groundflow.training.batches import Batch, Record
 from groundflow.training.execution import Execution

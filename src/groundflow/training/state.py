@@ -5,23 +5,14 @@ from typing import Any
 
 import msgspec
 import torch
-from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from groundflow.cache.files import sync
 from groundflow.errors import UserError
+from groundflow.training.progress import Progress, read_progress
 
 MOMENTS = ("exp_avg", "exp_avg_sq")
-
-
-class Progress(msgspec.Struct):
-    fingerprint: str
-    """Of the data and settings."""
-    losses: list[float] = []
-    """One for each step taken."""
-    validation: list[tuple[int, float]] = []
-    version: int = 1
 
 
 def whole_weights(weights: dict[str, nn.Parameter], *, sharded: bool) -> dict[str, Tensor]:
@@ -62,8 +53,7 @@ def save_state(path: Path, tensors: dict[str, Tensor], progress: Progress) -> No
 def load_state(path: Path, fingerprint: str) -> tuple[dict[str, Tensor], Progress]:
     if not path.exists():
         return {}, Progress(fingerprint)
-    file: Any = safe_open(path, "pt")
-    progress = msgspec.json.decode(file.metadata()["progress"], type=Progress)
+    progress = read_progress(path)
     if progress.fingerprint != fingerprint:
         raise UserError(f"{path} was saved from other data or settings. Restore them, or delete it to start again.")
     return load_file(path), progress

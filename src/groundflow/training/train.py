@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 from torch._dynamo.exc import ShortenTraceback
 from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 
-from groundflow.backbones.loading import local_device
+from groundflow.backbones.devices import local_device
 from groundflow.cache.digests import sha256_file, sha256_value
 from groundflow.cache.record import note
 from groundflow.config.training import TrainedExperiment
@@ -29,7 +29,8 @@ from groundflow.prefeatures.selection import Selection
 from groundflow.training.batches import BatchLoader
 from groundflow.training.export import export
 from groundflow.training.model import TrainingModel
-from groundflow.training.state import Progress, load_state
+from groundflow.training.progress import Progress
+from groundflow.training.state import load_state
 from groundflow.training.trainer import LOGGED_POINTS, Seg2ClickTrainer
 
 STANDARDISING_RECORDS = 64

@@ -17,14 +17,14 @@ from tqdm import tqdm
 from transformers import ProgressCallback, Trainer, TrainerCallback
 from transformers.integrations import TensorBoardCallback
 
+from groundflow.backbones.packing.prefetch import Prefetcher
 from groundflow.errors import Interrupted, UserError
-from groundflow.prefeatures.loading import Prefetcher
 from groundflow.training.arguments import arguments
 from groundflow.training.batches import Batch, BatchLoader
 from groundflow.training.model import TrainingModel
+from groundflow.training.progress import RESUME_STATE, Progress
 from groundflow.training.schedule import Pack, Schedule
 from groundflow.training.state import (
-    Progress,
     load_state,
     restore_moments,
     save_state,
@@ -40,7 +40,7 @@ class Seg2ClickTrainer(Trainer):
         self.experiment, self.loader = model.experiment, loader
         self.sharded = self.experiment.strategy != "ddp"
         self.weights = model.trainable()
-        self.state_path = out / ".resume" / "state.safetensors"
+        self.state_path = out / RESUME_STATE
         self.progress: Progress
         self._saved, self.progress = load_state(self.state_path, fingerprint)
         if self._saved:

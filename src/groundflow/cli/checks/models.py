@@ -7,10 +7,9 @@ from pathlib import Path
 from huggingface_hub import snapshot_download
 from safetensors import SafetensorError, safe_open
 
-from groundflow.backbones.decoder_manifest import MANIFEST, read_manifest, system_prompt_for
 from groundflow.backbones.florence2 import Florence2
+from groundflow.backbones.loading import load_processor
 from groundflow.backbones.processor import Processor
-from groundflow.backbones.registry import load_processor
 from groundflow.cache.fetch import MODEL_FILES
 from groundflow.cli.checks.findings import Findings
 from groundflow.config.base import ModelSettings
@@ -21,6 +20,7 @@ from groundflow.errors import UserError
 from groundflow.plan import paths
 from groundflow.plan.job import JOBS
 from groundflow.prefeatures.recipe import Recipe
+from groundflow.seg2click.manifest import MANIFEST, read_manifest, system_prompt_for
 
 WEIGHTS = "*.safetensors"
 

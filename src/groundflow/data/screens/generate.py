@@ -6,7 +6,7 @@ from random import Random
 
 from tqdm import tqdm
 
-from groundflow.config.data import ScreensSettings
+from groundflow.config.screens import ScreensSettings
 from groundflow.data.jsonl import write_json, write_jsonl
 from groundflow.data.layouts import conversation
 from groundflow.data.samples import Box

@@ -16,7 +16,7 @@ from transformers.models.qwen3_5.modeling_qwen3_5 import (
     torch_chunk_gated_delta_rule,
 )
 
-from groundflow.backbones.forest import Forest, Runs
+from groundflow.backbones.packing.forest import Forest, Runs
 
 CHUNK = 64
 delta_rule = partial(torch_chunk_gated_delta_rule, output_final_state=True, use_qk_l2norm_in_kernel=True)
@@ -101,4 +101,6 @@ def _similar_neighbours(lengths: list[int]) -> Iterator[slice]:
     """Within a fifth of one another, or within one chunk: a short run padded to a long one costs as much memory."""
     start = 0
     for _, alike in groupby(lengths, key=lambda length: math.floor(math.log(max(length, CHUNK), 1.2))):
-        yield slice(start, start := start + len(list(alike)))
+        stop = start + len(list(alike))
+        yield slice(start, stop)
+        start = stop

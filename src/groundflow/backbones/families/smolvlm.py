@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from groundflow.backbones.base import Backbone
-from groundflow.backbones.forest import to_device
 from groundflow.backbones.grid import Grid, Pixels, Vision
+from groundflow.backbones.packing.forest import to_device
 from groundflow.backbones.processor import Processor
 from groundflow.backbones.prompt import Pieces, Prompt, text_prompt
 
@@ -20,7 +20,6 @@ MAX_TILES_A_SIDE = 6
 
 
 class SmolVLMProcessor(Processor):
-    default_max_pixels = 4 * 512 * 512
     tiled = True
     image_token = "<image>"
     end_of_turn_token = "<end_of_utterance>"

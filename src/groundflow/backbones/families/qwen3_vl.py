@@ -5,8 +5,8 @@ from typing import ClassVar
 from torch import Tensor
 from transformers.vision_utils import get_vision_interpolation_indices_and_weights
 
+from groundflow.backbones.families.qwen import MERGE, QwenBackbone, QwenProcessor
 from groundflow.backbones.processor import Processor
-from groundflow.backbones.qwen import MERGE, QwenBackbone, QwenProcessor
 
 
 class Qwen3VLProcessor(QwenProcessor):

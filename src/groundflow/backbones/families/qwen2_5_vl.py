@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from transformers.vision_utils import get_vision_window_index
 
-from groundflow.backbones.qwen import MERGE, QwenBackbone, QwenProcessor
+from groundflow.backbones.families.qwen import MERGE, QwenBackbone, QwenProcessor
 
 
 class Qwen25VLProcessor(QwenProcessor):

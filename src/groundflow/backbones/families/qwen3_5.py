@@ -5,11 +5,11 @@ from typing import Any
 from torch import nn
 from transformers.utils import is_causal_conv1d_available, is_flash_linear_attention_available
 
-from groundflow.backbones.delta_net import ForestDeltaNet
+from groundflow.backbones.families.delta_net import ForestDeltaNet
+from groundflow.backbones.families.qwen import QwenProcessor
+from groundflow.backbones.families.qwen3_vl import Qwen3VL
 from groundflow.backbones.processor import Processor
 from groundflow.backbones.prompt import Pieces
-from groundflow.backbones.qwen import QwenProcessor
-from groundflow.backbones.qwen3_vl import Qwen3VL
 
 
 class Qwen35Processor(QwenProcessor):
@@ -40,7 +40,7 @@ class Qwen35(Qwen3VL):
         convolutions = [(layer, "convolve") for layer in layers if not layer.fused_convolution]
         return super().fusible_steps() + convolutions + [(layer.norm, "forward") for layer in layers]
 
-    def hungry_blocks(self) -> list[nn.Module]:
+    def memory_heavy_blocks(self) -> list[nn.Module]:
         linear = [block for block in self.text_model.layers if hasattr(block, "linear_attn")]
         return [block for block in linear if not block.linear_attn.fused_rule]
 

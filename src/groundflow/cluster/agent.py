@@ -12,8 +12,8 @@ from torch.distributed.elastic.multiprocessing import SignalException
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 from torch.distributed.run import main as torchrun
 
+from groundflow.cluster.launch import die_with_parent, node_options
 from groundflow.errors import Interrupted
-from groundflow.training.launch import die_with_parent, node_options
 
 
 class Failure(NamedTuple):

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from groundflow.backbones.dialogue import Dialogue
 from groundflow.errors import UserError
 
 Key = TypeVar("Key")
@@ -100,7 +99,8 @@ class _Loading(Dataset):
 def _pinned(value: Any) -> Any:
     if isinstance(value, Tensor):
         return value.pin_memory()
-    if is_dataclass(value) and not isinstance(value, type | Dialogue):
+    # Frozen classes, such as a prompt, hold long lists and no tensor.
+    if is_dataclass(value) and not isinstance(value, type) and not vars(type(value))["__dataclass_params__"].frozen:
         return replace(value, **{field.name: _pinned(getattr(value, field.name)) for field in fields(value)})
     if type(value) in (list, tuple):
         return type(value)(map(_pinned, value))

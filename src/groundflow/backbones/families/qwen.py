@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from transformers import vision_utils
 from transformers.utils import is_flash_attn_2_available
 
-from groundflow.backbones.attention import FRAMES, FrameLengths
 from groundflow.backbones.base import Backbone
-from groundflow.backbones.forest import to_device
 from groundflow.backbones.grid import Grid, Pixels, Vision
+from groundflow.backbones.packing.attention import FRAMES, FrameLengths
+from groundflow.backbones.packing.forest import to_device
 from groundflow.backbones.processor import Processor
 from groundflow.backbones.prompt import Pieces, Prompt, text_prompt
 from groundflow.errors import UserError
@@ -25,13 +25,12 @@ MERGE = 2
 
 
 class QwenProcessor(Processor):
-    default_max_pixels = 5_720_064
     image_token = "<|image_pad|>"
     end_of_turn_token = "<|im_end|>"
     answer_separator = "\n"
     patch: ClassVar[int]
 
-    def __init__(self, folder: Path, config: Any, max_pixels: int | None) -> None:
+    def __init__(self, folder: Path, config: Any, max_pixels: int) -> None:
         super().__init__(folder, config, max_pixels)
         found = config.vision_config.patch_size, config.vision_config.spatial_merge_size
         if found != (self.patch, MERGE):

@@ -7,12 +7,12 @@ from functools import lru_cache
 import numpy as np
 from torch import Tensor
 
-from groundflow.backbones.forest import to_device
 from groundflow.backbones.grid import Grid
-from groundflow.backbones.pointers import pointer_ids
+from groundflow.backbones.packing.forest import to_device
 from groundflow.backbones.processor import Processor
 from groundflow.backbones.prompt import Pieces, Prompt
 from groundflow.data.samples import Sample, Turn
+from groundflow.seg2click.pointers import pointer_ids
 
 SYSTEM_PROMPT = "You operate a screen. Point at what the user asks for."
 CLICK = Turn("assistant", ["pyautogui.click(", ")"])

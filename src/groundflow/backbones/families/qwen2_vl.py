@@ -1,6 +1,6 @@
 """Qwen2-VL."""
 
-from groundflow.backbones.qwen import QwenBackbone, QwenProcessor
+from groundflow.backbones.families.qwen import QwenBackbone, QwenProcessor
 
 
 class Qwen2VLProcessor(QwenProcessor):

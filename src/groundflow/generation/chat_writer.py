@@ -12,8 +12,8 @@ from transformers import DynamicCache
 from transformers.cache_utils import LinearAttentionLayer
 
 from groundflow.backbones.base import Backbone
-from groundflow.backbones.forest import Forest, to_device
 from groundflow.backbones.grid import Vision
+from groundflow.backbones.packing.forest import Forest, to_device
 from groundflow.backbones.prompt import Prompt
 from groundflow.backbones.writer import Query
 

@@ -13,7 +13,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from groundflow.backbones.forest import Forest
+from groundflow.backbones.packing.forest import Forest
 
 FOREST = "groundflow_forest"
 # A vision tower hands over its sequences' boundaries only to an implementation with "flash" in its name.

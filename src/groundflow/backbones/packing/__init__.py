@@ -1,0 +1,1 @@
+"""Several prompts in one sequence, without padding."""

@@ -1,0 +1,1 @@
+"""Running jobs: resources, launching ranks, failures, and the adapter to Snakemake."""

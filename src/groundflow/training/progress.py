@@ -1,0 +1,28 @@
+"""How far a training run has come. `groundflow status` reads this, so it imports no torch."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from safetensors import safe_open
+
+RESUME_STATE = Path(".resume", "state.safetensors")
+
+
+class Progress(msgspec.Struct):
+    fingerprint: str
+    """Of the data and settings."""
+    losses: list[float] = []
+    """One for each step taken."""
+    validation: list[tuple[int, float]] = []
+    version: int = 1
+
+
+def read_progress(state: Path) -> Progress:
+    file: Any = safe_open(state, "numpy")
+    return msgspec.json.decode(file.metadata()["progress"], type=Progress)
+
+
+def saved_step(out: Path) -> int:
+    """The step from which the run in this folder would go on."""
+    return len(read_progress(out / RESUME_STATE).losses) if (out / RESUME_STATE).exists() else 0
