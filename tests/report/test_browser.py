@@ -86,7 +86,7 @@ def test_the_filters_choose_the_right_examples(visit, report):
     page.select_option("[name=category]", label="group: Dev")
     assert listed(page) == {3, 9, 15, 21, 27}
     page.select_option("[name=result]", "")
-    page.select_option("[name=rival]", label="strong")
+    page.select_option("[name=other]", label="strong")
     assert listed(page) == {0, 3, 9, 15, 21, 27}
     page.locator("#examples .card").first.click()
     assert page.locator("dialog[open] .outcome b").all_inner_texts() == list(EXPERIMENTS)

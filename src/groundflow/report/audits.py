@@ -7,8 +7,8 @@ from groundflow.data.finish import Summary
 from groundflow.probing.results import Doubts
 from groundflow.report.formats import count
 from groundflow.report.inputs import Results, Source
-from groundflow.report.scenes import Answer, Scene, Sitting
-from groundflow.report.standings import read_json
+from groundflow.report.rankings import read_json
+from groundflow.report.scenes import Answer, PictureRequest, Scene
 from groundflow.scoring.leakage import Leaks
 
 FINDINGS = {
@@ -21,14 +21,14 @@ SHOWN = 4
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class PictureSet:
     title: str
-    sittings: list[Sitting]
+    requests: list[PictureRequest]
 
     @property
     def scenes(self) -> list[Scene]:
         """Those that there was room to picture."""
-        return [sitting.scene for sitting in self.sittings if sitting.scene.layers]
+        return [request.scene for request in self.requests if request.scene.layers]
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class SourceAudit:
     name: str
     summary: Summary
     audit: DataAudit
-    exhibits: list[Exhibit]
+    picture_sets: list[PictureSet]
 
     @property
     def faults(self) -> dict[str, int]:
@@ -47,45 +47,47 @@ class SourceAudit:
 def audit_source(name: str, source: Source) -> SourceAudit:
     audit = read_json(source.folder / "audit.json", DataAudit)
     cases = [(kind, case) for kind, finding in audit.findings.items() for case in finding.examples[:SHOWN]]
-    exhibits = [Exhibit("Examples of each finding", [_finding(kind, case, source) for kind, case in cases])]
+    picture_sets = [PictureSet("Examples of each finding", [_finding(kind, case, source) for kind, case in cases])]
     if source.labels:
-        exhibits.append(_doubts(read_json(source.labels / "doubted.json", Doubts), source))
-    return SourceAudit(name, read_json(source.folder / "summary.json", Summary), audit, exhibits)
+        picture_sets.append(_doubts(read_json(source.labels / "doubted.json", Doubts), source))
+    return SourceAudit(name, read_json(source.folder / "summary.json", Summary), audit, picture_sets)
 
 
-def leak_exhibits(results: Results) -> list[Exhibit]:
+def leak_picture_sets(results: Results) -> list[PictureSet]:
     """Benchmark screenshots, each beside the training screenshot that it matches."""
-    exhibits = []
+    picture_sets = []
     for name, benchmark in results.benchmarks.items():
         for source, folder in benchmark.leaks.items():
             matches = read_json(folder / "leaks.json", Leaks).matches
             if not (matches and benchmark.images):
                 continue
-            sittings = []
+            requests = []
             for match in matches[: SHOWN // 2]:
                 copy = Scene(
                     "The same pixels in training" if match.exact else "A copy in training", match.training_image
                 )
-                sittings.append(Sitting(Scene("In the benchmark", match.image), benchmark.images / match.image))
-                sittings.append(Sitting(copy, results.sources[source].images / match.training_image))
+                requests.append(PictureRequest(Scene("In the benchmark", match.image), benchmark.images / match.image))
+                requests.append(PictureRequest(copy, results.sources[source].images / match.training_image))
             title = f"The source {source} holds {count(len(matches), 'screenshot')} of the benchmark {name}"
-            exhibits.append(Exhibit(title, sittings))
-    return exhibits
+            picture_sets.append(PictureSet(title, requests))
+    return picture_sets
 
 
-def _finding(kind: str, case: Case, source: Source) -> Sitting:
+def _finding(kind: str, case: Case, source: Source) -> PictureRequest:
     other = "" if case.other_record in (None, case.record) else f", with record {case.other_record}"
     scene = Scene(
         case.instruction, f"record {case.record}{other} · {case.image}", boxes=case.boxes, fault=FINDINGS[kind]
     )
     if case.click:
         scene.answers = [Answer(*case.click)]
-    return Sitting(scene, source.images / case.image)
+    return PictureRequest(scene, source.images / case.image)
 
 
-def _doubts(doubts: Doubts, source: Source) -> Exhibit:
-    sittings = []
+def _doubts(doubts: Doubts, source: Source) -> PictureSet:
+    requests = []
     for label in doubts.most_doubted[: 2 * SHOWN]:
         caption = f"score {label.score:.2f} · record {label.record} · {label.image}"
-        sittings.append(Sitting(Scene(label.instruction, caption, boxes=[label.box]), source.images / label.image))
-    return Exhibit(f"The labels that the prober doubts most, of {doubts.labels:,}", sittings)
+        requests.append(
+            PictureRequest(Scene(label.instruction, caption, boxes=[label.box]), source.images / label.image)
+        )
+    return PictureSet(f"The labels that the prober doubts most, of {doubts.labels:,}", requests)

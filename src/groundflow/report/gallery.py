@@ -12,8 +12,8 @@ from groundflow.data.examples import Example
 from groundflow.data.jsonl import iter_jsonl
 from groundflow.data.predictions import Prediction
 from groundflow.probing.results import Verdict
-from groundflow.report.scenes import Album, Answer, Scene, Sitting
-from groundflow.report.standings import Standing
+from groundflow.report.rankings import Ranking
+from groundflow.report.scenes import Answer, PagePictures, PictureRequest, Scene
 from groundflow.report.tables import CROSS
 
 T = TypeVar("T")
@@ -37,28 +37,28 @@ class Gallery(msgspec.Struct):
     """For each experiment, the scenes on which the prober disagrees with the box, likely label errors first."""
 
 
-def build_galleries(standings: list[Standing], album: Album, budget: int) -> list[Gallery]:
-    built = [_gallery(standing, LIST_BYTES // len(standings)) for standing in standings]
-    sittings = list(_take_turns(sittings for _, sittings in built))
-    album.illustrate(sittings[:MOST_PICTURED], budget, "Picturing examples")
+def build_galleries(rankings: list[Ranking], pictures: PagePictures, budget: int) -> list[Gallery]:
+    built = [_gallery(ranking, LIST_BYTES // len(rankings)) for ranking in rankings]
+    requests = list(_take_turns(requests for _, requests in built))
+    pictures.add_pictures(requests[:MOST_PICTURED], budget, "Picturing examples")
     return [gallery for gallery, _ in built]
 
 
-def _gallery(standing: Standing, budget: int) -> tuple[Gallery, list[Sitting]]:
-    entries = standing.entries
+def _gallery(ranking: Ranking, budget: int) -> tuple[Gallery, list[PictureRequest]]:
+    entries = ranking.entries
     verdicts = [{verdict.id: verdict for verdict in entry.verdicts} for entry in entries]
     findings = [[verdict.id for verdict in entry.verdicts if verdict.finding][:FINDINGS_SHOWN] for entry in entries]
-    order = _order(standing, {id for ids in findings for id in ids})[:MOST_LISTED]
-    listed = {standing.examples[number].id for number in order}
+    order = _order(ranking, {id for ids in findings for id in ids})[:MOST_LISTED]
+    listed = {ranking.examples[number].id for number in order}
     predictions = [
         {line.id: line for line in iter_jsonl(entry.files.predictions, Prediction) if line.id in listed}
         for entry in entries
     ]
     categories: dict[str, int] = {}
     scenes: list[Scene] = []
-    sittings, places = [], {}
+    requests, places = [], {}
     for number in order:
-        example = standing.examples[number]
+        example = ranking.examples[number]
         lines = [lines.get(example.id, Prediction(example.id, None, None)) for lines in predictions]
         scene = _scene(example)
         scene.categories = [categories.setdefault(name, len(categories)) for name in _categories(example)]
@@ -70,24 +70,24 @@ def _gallery(standing: Standing, budget: int) -> tuple[Gallery, list[Sitting]]:
             break
         places[example.id] = len(scenes)
         scenes.append(scene)
-        if standing.files.images and example.sha256:
-            sittings.append(Sitting(scene, standing.files.images / example.image, lines))
+        if ranking.files.images and example.sha256:
+            requests.append(PictureRequest(scene, ranking.files.images / example.image, lines))
     names = [entry.name for entry in entries]
     found = [[places[id] for id in ids if id in places] for ids in findings]
-    return Gallery(standing.name, names, len(standing.examples), list(categories), scenes, found), sittings
+    return Gallery(ranking.name, names, len(ranking.examples), list(categories), scenes, found), requests
 
 
-def _order(standing: Standing, first: set[str]) -> list[int]:
+def _order(ranking: Ranking, first: set[str]) -> list[int]:
     """A seeded shuffle in which every kind of example comes up in turn, so that no filter is left without pictures."""
-    numbers = list(range(len(standing.examples)))
+    numbers = list(range(len(ranking.examples)))
     random.Random(0).shuffle(numbers)
     kinds: dict[Hashable, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
     for number in numbers:
-        hits = [entry.outcomes[number].hit for entry in standing.entries]
-        category = tuple(_categories(standing.examples[number])[:1])
+        hits = [entry.outcomes[number].hit for entry in ranking.entries]
+        category = tuple(_categories(ranking.examples[number])[:1])
         kinds[hits[0], len(set(hits))][category].append(number)
     order = _take_turns(_take_turns(categories.values()) for categories in kinds.values())
-    return sorted(order, key=lambda number: standing.examples[number].id not in first)
+    return sorted(order, key=lambda number: ranking.examples[number].id not in first)
 
 
 def _take_turns(queues: Iterable[Iterable[T]]) -> Iterator[T]:

@@ -36,6 +36,14 @@ class Evaluation:
     """Holds the prober's metrics.json and verdicts.jsonl."""
     jobs: list[str] = field(default_factory=list)
     """The jobs that made the predictions, whose time is their cost."""
+    snapshots: Path | None = None
+    """The snapshots.json file, where the experiment keeps snapshots."""
+    refused: Path | None = None
+    """Where refused.json would be. If it exists, there are no predictions, scores or verdicts to read."""
+
+    @property
+    def was_refused(self) -> bool:
+        return self.refused is not None and self.refused.exists()
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from groundflow.report import figures, formats, tables
-from groundflow.report.audits import audit_source, leak_exhibits
+from groundflow.report.audits import audit_source, leak_picture_sets
 from groundflow.report.gallery import build_galleries
 from groundflow.report.inputs import Results
-from groundflow.report.runs import Runs
-from groundflow.report.scenes import Album
-from groundflow.report.standings import load_standings, read_json
+from groundflow.report.rankings import load_rankings, read_json
+from groundflow.report.records import JobRecords
+from groundflow.report.scenes import PagePictures
 from groundflow.report.summary import write_summary
 
 # With the 4 MB of the galleries' lists, and the text and charts, a page stays under 25 MB.
@@ -22,28 +22,28 @@ AUDIT_PICTURE_BYTES = 4_000_000
 
 def write_report(results: Results, out: Path, workers: int = 1) -> None:
     """Writes report.html and summary.csv."""
-    standings, runs = load_standings(results), Runs(results.jobs)
-    write_summary(standings, runs, out / "summary.csv")
+    rankings, jobs = load_rankings(results), JobRecords(results.jobs)
+    write_summary(rankings, jobs, out / "summary.csv")
 
     sources = [audit_source(name, source) for name, source in results.sources.items()]
-    leaks = leak_exhibits(results)
-    exhibits = leaks + [exhibit for source in sources for exhibit in source.exhibits]
-    album = Album(workers)
-    sittings = [sitting for exhibit in exhibits for sitting in exhibit.sittings]
-    album.illustrate(sittings, AUDIT_PICTURE_BYTES, "Picturing the audit")
-    galleries = build_galleries(standings, album, PICTURE_BYTES)
+    leaks = leak_picture_sets(results)
+    picture_sets = leaks + [picture_set for source in sources for picture_set in source.picture_sets]
+    pictures = PagePictures(workers)
+    requests = [request for picture_set in picture_sets for request in picture_set.requests]
+    pictures.add_pictures(requests, AUDIT_PICTURE_BYTES, "Picturing the audit")
+    galleries = build_galleries(rankings, pictures, PICTURE_BYTES)
 
     page = _template().render(
-        standings=standings,
+        rankings=rankings,
         sources=sources,
         leaks=leaks,
         galleries=galleries,
-        pictures=list(album.numbers),
+        pictures=list(pictures.numbers),
         trainings={name: read_json(folder / "training.json") for name, folder in results.models.items()},
-        runs=runs,
+        jobs=jobs,
         colours=figures.assign_colours(results.config["experiments"]),
         config=results.config,
-        settings=runs.pinned_config(results.config),
+        settings=jobs.pinned_config(results.config),
     )
     (out / "report.html").write_text(page, encoding="utf-8")
 

@@ -37,7 +37,7 @@ class Answer(msgspec.Struct, omit_defaults=True):
     confidence: float | None = None
     note: str | None = None
     mask: int | None = None
-    """A picture's number in the album."""
+    """A picture's number among the page's."""
     window: Window | None = None
     """The click's own close-up, where it is outside the target's."""
 
@@ -65,7 +65,7 @@ class Scene(msgspec.Struct, omit_defaults=True):
 
 
 @dataclass(frozen=True)
-class Sitting:
+class PictureRequest:
     """A scene that is to be given pictures."""
 
     scene: Scene
@@ -74,7 +74,7 @@ class Sitting:
     """One for each answer, for their masks."""
 
 
-class Album:
+class PagePictures:
     """The page's pictures, each stored once."""
 
     def __init__(self, workers: int) -> None:
@@ -82,21 +82,21 @@ class Album:
         self.numbers: dict[str, int] = {}
         self.bytes = 0
 
-    def illustrate(self, sittings: Sequence[Sitting], budget: int, description: str) -> None:
-        """Gives pictures to the scenes in order, until the album would hold more than `budget` bytes."""
-        if not sittings:
+    def add_pictures(self, requests: Sequence[PictureRequest], budget: int, description: str) -> None:
+        """Gives pictures to the scenes in order, until the page would hold more than `budget` bytes."""
+        if not requests:
             return
-        few = len({sitting.screenshot for sitting in sittings}) <= FEW_SCREENSHOTS
-        photograph = partial(_photograph, side=WHOLE_SIDE if few else SMALL_SIDE)
+        few = len({request.screenshot for request in requests}) <= FEW_SCREENSHOTS
+        encode = partial(_encode_pictures, side=WHOLE_SIDE if few else SMALL_SIDE)
         with ThreadPoolExecutor(self.workers) as pool:
             # In batches, so that little is encoded in vain once the budget is spent.
-            batches = (pool.map(photograph, sittings[n : n + BATCH]) for n in range(0, len(sittings), BATCH))
-            photographs = zip(sittings, chain.from_iterable(batches), strict=True)
-            for sitting, (layers, masks) in tqdm(photographs, description, len(sittings)):
+            batches = (pool.map(encode, requests[n : n + BATCH]) for n in range(0, len(requests), BATCH))
+            encoded = zip(requests, chain.from_iterable(batches), strict=True)
+            for request, (layers, masks) in tqdm(encoded, description, len(requests)):
                 if not self._add([address for address, _ in layers] + [mask for mask in masks if mask], budget):
                     return
-                sitting.scene.layers = [(self.numbers[address], place) for address, place in layers]
-                for answer, mask in zip(sitting.scene.answers, masks, strict=False):
+                request.scene.layers = [(self.numbers[address], place) for address, place in layers]
+                for answer, mask in zip(request.scene.answers, masks, strict=False):
                     answer.mask = self.numbers[mask] if mask else None
 
     def _add(self, addresses: Iterable[str], budget: int) -> bool:
@@ -122,8 +122,8 @@ def _frame(scene: Scene, size: tuple[int, int]) -> list[Window]:
     return windows
 
 
-def _photograph(sitting: Sitting, side: int) -> tuple[list[tuple[str, Window]], list[str | None]]:
-    image, scene = open_image(sitting.screenshot), sitting.scene
+def _encode_pictures(request: PictureRequest, side: int) -> tuple[list[tuple[str, Window]], list[str | None]]:
+    image, scene = open_image(request.screenshot), request.scene
     if scene.size is None:
         _to_pixels(scene, *image.size)
     windows = _frame(scene, image.size)
@@ -133,7 +133,7 @@ def _photograph(sitting: Sitting, side: int) -> tuple[list[tuple[str, Window]], 
         layers += [
             (_encode(image.crop((x, y, x + w, y + h)), 2 * CLOSE_UP[0], 70), (x, y, w, h)) for x, y, w, h in windows
         ]
-    masks = [prediction.mask_image() for prediction in sitting.predictions]
+    masks = [prediction.mask_image() for prediction in request.predictions]
     return layers, [_encode(mask, WHOLE_SIDE, 60) if mask else None for mask in masks]
 
 

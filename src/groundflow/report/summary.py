@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from groundflow.report.runs import Runs
-from groundflow.report.standings import Entry, Standing
+from groundflow.report.rankings import Entry, Ranking
+from groundflow.report.records import JobRecords
 
 COLUMNS = (
     "experiment",
@@ -33,28 +33,28 @@ COLUMNS = (
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def write_summary(standings: list[Standing], runs: Runs, path: Path) -> None:
+def write_summary(rankings: list[Ranking], jobs: JobRecords, path: Path) -> None:
     writer = csv.writer(buffer := StringIO())
     writer.writerow(COLUMNS)
-    for standing in standings:
-        for entry in standing.entries:
-            row = _row(standing, entry, runs)
+    for ranking in rankings:
+        for entry in ranking.entries:
+            row = _row(ranking, entry, jobs)
             writer.writerow(_cell(row[column]) for column in COLUMNS)
     text = buffer.getvalue()
     # Excel reads UTF-8 only after a byte-order mark, which plain CSV readers trip on: so only where it is needed.
     path.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
 
 
-def _row(standing: Standing, entry: Entry, runs: Runs) -> dict[str, Any]:
+def _row(ranking: Ranking, entry: Entry, jobs: JobRecords) -> dict[str, Any]:
     low, high = entry.metrics.interval or (None, None)
-    duel, probe, cost = standing.against_best(entry), entry.probe, runs.cost(entry.files.jobs)
+    comparison, probe, cost = ranking.against_best(entry), entry.probe, jobs.cost(entry.files.jobs)
     return msgspec.structs.asdict(entry.metrics) | {
         "experiment": entry.name,
-        "benchmark": standing.name,
+        "benchmark": ranking.name,
         "hit_at_1_low": low,
         "hit_at_1_high": high,
-        "behind_best": duel and duel.test.difference,
-        "p_value": duel and duel.test.p_value,
+        "behind_best": comparison and comparison.test.difference,
+        "p_value": comparison and comparison.test.p_value,
         "prober_auroc": probe and probe.auroc,
         "prober_acceptance_rate": probe and probe.verdicts and probe.verdicts.acceptance_rate,
         "predict_seconds": cost.seconds,

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from groundflow.report import published
-from groundflow.report.standings import Standing
+from groundflow.report.rankings import Ranking
 from groundflow.scoring.intervals import Tally
 from groundflow.scoring.metrics import SIZE_TABLE
 
@@ -32,8 +32,8 @@ class Tables:
     published: dict[str, float]
 
 
-def lay_out(standing: Standing) -> Tables:
-    breakdowns = standing.best.metrics.breakdowns
+def lay_out(ranking: Ranking) -> Tables:
+    breakdowns = ranking.best.metrics.breakdowns
     crossed = next((table for table in breakdowns if _is_grid(table, breakdowns)), None)
     groups, shown = [], {SIZE_TABLE}
     if crossed:
@@ -45,7 +45,7 @@ def lay_out(standing: Standing) -> Tables:
             groups.append((group, [cell for cell in cells if cell.row in breakdowns[crossed]]))
             groups[-1][1].append(Column("all", outer, group))
         groups.append(("All", [Column(kind, inner, kind) for kind in kinds]))
-    known_as = published.recognise(standing.examples)
+    known_as = published.recognise(ranking.examples)
     return Tables(
         groups=groups,
         mean_of=crossed if crossed == "platform / data_type" else None,
@@ -57,8 +57,8 @@ def lay_out(standing: Standing) -> Tables:
     )
 
 
-def tallies(standing: Standing, table: str, row: str) -> list[Tally]:
-    return [entry.metrics.breakdowns[table][row] for entry in standing.entries]
+def tallies(ranking: Ranking, table: str, row: str) -> list[Tally]:
+    return [entry.metrics.breakdowns[table][row] for entry in ranking.entries]
 
 
 def _is_grid(table: str, breakdowns: Mapping[str, Collection[str]]) -> bool:

@@ -34,7 +34,7 @@ function view(scene, answers, frame, label) {
     parts.push(...haloed("polygon", { points: [x0, y0, x1, y0, x1, y1, x0, y1].join(" ") }, "target"));
   }
   for (const [place, answer] of [...answers.entries()].reverse()) {
-    if (answer.x !== null) parts.push(...haloed("path", { d: `M${answer.x} ${answer.y}h0.01` }, place ? "rival" : "click"));
+    if (answer.x !== null) parts.push(...haloed("path", { d: `M${answer.x} ${answer.y}h0.01` }, place ? "other" : "click"));
   }
   // The inner element clips to the frame, whatever shape the outer one is given.
   const clipped = svg("svg", { x, y, width, height, viewBox: [x, y, width, height].join(" ") }, ...parts);
@@ -49,7 +49,7 @@ function outcome(scene, answer, experiment, place) {
     answer.confidence !== undefined && `confidence ${answer.confidence.toFixed(2)}`,
     answer.note,
   ];
-  const who = html("span", "key", html("i", place ? "rival" : "click"), html("b", "", experiment));
+  const who = html("span", "key", html("i", place ? "other" : "click"), html("b", "", experiment));
   return [html("p", "outcome", html("span", `tag ${kind}`, word), " ", who), html("p", "facts", facts.filter(Boolean).join(" · "))];
 }
 

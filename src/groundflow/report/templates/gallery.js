@@ -52,17 +52,17 @@ function setUpFilters(form) {
     const categories = numbered(gallery.categories).sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
     offer(fields.experiment, numbered(gallery.experiments));
     offer(fields.category, [["all", ""], ...(categories[1] ? categories : [])]);
-    offer(fields.rival, [["–", ""], ...(gallery.experiments[1] ? numbered(gallery.experiments) : [])]);
+    offer(fields.other, [["–", ""], ...(gallery.experiments[1] ? numbered(gallery.experiments) : [])]);
     document.getElementById("choice").textContent = howChosen(gallery);
   }
 
   function filter() {
-    const { experiment, category, result, rival, search } = Object.fromEntries(new FormData(form));
-    experiments = rival ? [experiment, rival] : [experiment];
+    const { experiment, category, result, other, search } = Object.fromEntries(new FormData(form));
+    experiments = other ? [experiment, other] : [experiment];
     matches = gallery.scenes.filter(({ answers, categories, text, caption }) =>
       (!category || categories?.includes(Number(category))) &&
       (!result || answers[experiment].hit === (result === "hit")) &&
-      (!rival || answers[experiment].hit !== answers[rival].hit) &&
+      (!other || answers[experiment].hit !== answers[other].hit) &&
       `${text}\n${caption}`.toLowerCase().includes(search.toLowerCase()));
     document.getElementById("matches").textContent = `${number(matches.length)} of ${number(gallery.scenes.length)} match.`;
     list.replaceChildren();

@@ -31,7 +31,7 @@ class Cost:
     gpu_hours: float
 
 
-class Runs:
+class JobRecords:
     def __init__(self, jobs: dict[str, Path]) -> None:
         self.records = {job: read_record(entry) for job, entry in jobs.items()}
         self._fetches = [run for run in self.records.values() if "commit" in run.notes]

@@ -14,7 +14,7 @@ from groundflow.probing.results import ProbeMetrics, Verdict
 from groundflow.report.inputs import Benchmark, Evaluation, Results
 from groundflow.scoring.metrics import Metrics
 from groundflow.scoring.outcomes import Outcome
-from groundflow.scoring.paired import Comparison, paired_test
+from groundflow.scoring.paired import Difference, paired_test
 
 SIGNIFICANCE = 0.05
 
@@ -37,10 +37,10 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Duel:
+class Comparison:
     first: Entry
     second: Entry
-    test: Comparison
+    test: Difference
     """Of the first against the second."""
 
     @property
@@ -49,7 +49,7 @@ class Duel:
 
 
 @dataclass(frozen=True)
-class Standing:
+class Ranking:
     name: str
     files: Benchmark
     examples: list[Example]
@@ -70,29 +70,37 @@ class Standing:
         return max((entry.metrics.leaked for entry in self.entries if entry.metrics.leaked is not None), default=None)
 
     @cached_property
-    def duels(self) -> list[Duel]:
+    def comparisons(self) -> list[Comparison]:
         """Every pair, the better one first. The best against the runner-up leads."""
-        return [_duel(*pair) for pair in combinations(self.entries, 2)] if self.labelled else []
+        return [_comparison(*pair) for pair in combinations(self.entries, 2)] if self.labelled else []
 
-    def against_best(self, entry: Entry) -> Duel | None:
-        return next((duel for duel in self.duels if duel.first is self.best and duel.second is entry), None)
+    def against_best(self, entry: Entry) -> Comparison | None:
+        return next(
+            (
+                comparison
+                for comparison in self.comparisons
+                if comparison.first is self.best and comparison.second is entry
+            ),
+            None,
+        )
 
     @cached_property
-    def refinements(self) -> list[Duel]:
+    def refinements(self) -> list[Comparison]:
         """Each refined experiment against the one that it refines."""
         named = {entry.name: entry for entry in self.entries} if self.labelled else {}
-        return [_duel(entry, named[entry.refines]) for entry in self.entries if entry.refines in named]
+        return [_comparison(entry, named[entry.refines]) for entry in self.entries if entry.refines in named]
 
 
-def load_standings(results: Results) -> list[Standing]:
-    standings = []
+def load_rankings(results: Results) -> list[Ranking]:
+    rankings = []
     for name, benchmark in results.benchmarks.items():
-        entries = [_entry(files, results) for files in results.evaluations if files.benchmark == name]
+        scored = [files for files in results.evaluations if files.benchmark == name and not files.was_refused]
+        entries = [_entry(files, results) for files in scored]
         if entries:
             entries.sort(key=lambda entry: -entry.metrics.hits)
             examples = read_jsonl(benchmark.folder / "examples.jsonl", Example)
-            standings.append(Standing(name, benchmark, examples, entries))
-    return standings
+            rankings.append(Ranking(name, benchmark, examples, entries))
+    return rankings
 
 
 def _entry(files: Evaluation, results: Results) -> Entry:
@@ -107,5 +115,5 @@ def _entry(files: Evaluation, results: Results) -> Entry:
     )
 
 
-def _duel(first: Entry, second: Entry) -> Duel:
-    return Duel(first, second, paired_test(first.outcomes, second.outcomes))
+def _comparison(first: Entry, second: Entry) -> Comparison:
+    return Comparison(first, second, paired_test(first.outcomes, second.outcomes))
