@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from groundflow.config.base import Section
 from groundflow.config.data import merge_sources
 from groundflow.config.root import Config, kind_of, suggest
+from groundflow.config.sweeps import as_written, expand_sweeps
 from groundflow.errors import UserError
 
 
@@ -39,6 +40,7 @@ def load_config(*paths: Path, overrides: Mapping[str, Any] | None = None) -> Con
         sources := settings.get("sources", {})
     ):
         settings["sources"] = merge_sources(sources, Path(data_config).expanduser())
+    settings = expand_sweeps(settings)
     try:
         return Config.model_validate(settings)
     except ValidationError as error:
@@ -68,11 +70,13 @@ def _is_table(value: Any) -> bool:
 
 
 def _explain(fault: Mapping[str, Any], settings: dict[str, Any]) -> str:
+    location = map(str, as_written(fault["loc"], settings))
     # pydantic adds the names of a union's members, which mean nothing to a user.
-    where = ".".join(part for part in map(str, fault["loc"]) if not re.search(r"\[|^constrained-", part))
+    where = ".".join(part for part in location if not re.search(r"\[|^constrained-", part))
     if fault["type"] == "extra_forbidden":
         *parents, key = fault["loc"]
-        return f"{where}: unknown key. {suggest(key, _section_at(parents, settings).model_fields)}"
+        sweep = ["sweep"] if parents[:-1] == ["experiments"] else []
+        return f"{where}: unknown key. {suggest(key, [*_section_at(parents, settings).model_fields, *sweep])}"
     if fault["type"] in ("model_type", "dict_type"):
         return f"{where}: expected `key: value` settings, not {fault['input']!r}"
     message = fault["msg"].removeprefix("Value error, ")

@@ -14,6 +14,7 @@ from groundflow.config.generation import GeneratorExperiment
 from groundflow.config.probing import ProberSettings, RefinedExperiment
 from groundflow.config.resources import Resources
 from groundflow.config.screens import ScreensSettings
+from groundflow.config.sweeps import SweepRun
 from groundflow.config.training import CheckpointExperiment, TrainedExperiment
 
 
@@ -76,11 +77,14 @@ class Config(Section):
     benchmarks: dict[Name, BenchmarkSettings] = Field(default={})
     """What every experiment is evaluated on, by name."""
     experiments: dict[Name, Annotated[Experiment, BeforeValidator(_experiment)]] = Field(default={})
-    """By name. Each has one of the keys `backbone`, `checkpoint`, `generator`, `refine` and `predictions`."""
+    """By name. Each has one of the keys `backbone`, `checkpoint`, `generator`, `refine` and `predictions`.
+    Any of them can have a `sweep`, such as `{seed: [1, 2, 3]}`, which makes a run of each combination of values."""
     prober: ProberSettings | None = None
     """Without it, nothing is probed."""
     resources: Resources = Resources()
     """What jobs ask of Slurm."""
+    sweep_runs: dict[str, SweepRun] = Field(default={})
+    """Filled in from each `sweep`, by the run's name. You need not write it."""
 
     def sources_of(self, experiment: TrainedExperiment) -> list[str]:
         """By name, so that the order of the config's lines changes no model."""
