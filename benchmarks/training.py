@@ -3,13 +3,11 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import TrainerCallback
 
 from benchmarks.arithmetic import training_flops
 from benchmarks.measure import Measured, agree, forget_peak, matrix_product_rate, now, peak_gb, result
@@ -17,9 +15,10 @@ from benchmarks.reference_training import ReferenceTraining
 from benchmarks.workload import Workload, draw_screens
 from groundflow.cache.record import NOTES_VARIABLE
 from groundflow.config.training import TrainedExperiment
+from groundflow.training.loop import TrainingLoop
 from groundflow.training.model import TrainingModel
 from groundflow.training.schedule import Pack
-from groundflow.training.train import build_trainer, denormals_flushed
+from groundflow.training.train import denormals_flushed
 from tests.runs import Run, source_of
 
 CUTS = ("none", "vision", "all")
@@ -27,14 +26,15 @@ EXTRACTED_ON_GPU = 96
 Gradients = tuple[float, dict[str, Tensor]]
 
 
-class Stopwatch(TrainerCallback):
-    def __init__(self, trainer: Any) -> None:
-        self.trainer, self.marks = trainer, []
+class TimedLoop(TrainingLoop):
+    """Notes the time, and the time spent waiting for data, before the first step and after each."""
 
-    def mark(self, *_: Any, **__: Any) -> None:
-        self.marks.append((now(), self.trainer.batches.waited))
-
-    on_train_begin = on_optimizer_step = mark
+    def take_step(self, batches: Any, rate: float) -> Any:
+        if not self.step:
+            self.marks = [(now(), batches.waited)]
+        taken = super().take_step(batches, rate)
+        self.marks.append((now(), batches.waited))
+        return taken
 
 
 def prepared(work: Workload, instructions: int, **settings: Any) -> Run:
@@ -64,7 +64,7 @@ def extraction(work: Workload) -> tuple[float, float]:
 def our_gradients(work: Workload, cut: str, records: list[int], initial: dict[str, Tensor]) -> Gradients:
     """The first call fills `initial` with its LoRA matrices, and later ones start from those."""
     loader = prepared(work, 5, freeze=cut, lora_dropout=0).loader()
-    model = TrainingModel(loader.recipe, work.device).train()
+    model = TrainingModel(loader.objective, work.device).train()
     weights = {name.removeprefix("backbone."): weight for name, weight in model.trainable().items()}
     for name, weight in weights.items():
         weight.data.copy_(initial.setdefault(name, weight.detach().to("cpu", copy=True)))
@@ -84,25 +84,23 @@ def compare(ours: Gradients, theirs: Gradients) -> dict[str, float]:
 
 
 def our_epoch(work: Workload, cut: str, instructions: int, step_size: int) -> tuple[Measured, dict[str, float]]:
-    """Through the real trainer. On a GPU the first epoch compiles, and is reported apart."""
+    """Through the real loop. On a GPU the first epoch compiles, and is reported apart."""
     warm_up, epochs = int(work.on_gpu), {"none": 1, "vision": 2, "all": 8}[cut] * (2 if work.on_gpu else 1)
     settings = {"batch_size": step_size, "epochs": warm_up + epochs, "pack_tokens": work.pack_tokens}
     run = prepared(work, instructions, freeze=cut, **settings)
     # Each is a process of its own in real use. Here, earlier graphs would count towards the limit of recompilations.
     torch.compiler.reset()
     forget_peak()
-    trainer = build_trainer(run.loader(), run.folder("model"))
-    trainer.add_callback(watch := Stopwatch(trainer))
-    with closing(trainer.batches):
-        trainer.train()
+    loop = TimedLoop(run.loader(), run.folder("model"))
+    loop.run()
     (began, _), (start, waited_before), (end, waited) = (
-        watch.marks[at] for at in (0, warm_up * trainer.schedule.steps_per_epoch, -1)
+        loop.marks[at] for at in (0, warm_up * loop.schedule.steps_per_epoch, -1)
     )
     details = {"waiting_share": (waited - waited_before) / (end - start), "first_epoch_seconds": start - began}
-    details["pack_tokens"] = trainer.schedule.pack_tokens
+    details["pack_tokens"] = loop.schedule.pack_tokens
     if cut == "none":
-        dialogues = [trainer.loader.recipe.dialogue(each.sample) for each in trainer.loader.selection.records]
-        details["flops_a_second"] = training_flops(trainer.model, dialogues) * epochs / (end - start)
+        dialogues = [loop.loader.objective.dialogue(each.sample) for each in loop.loader.selection.records]
+        details["flops_a_second"] = training_flops(loop.model, dialogues) * epochs / (end - start)
     return Measured((end - start) / epochs, peak_gb()), details
 
 

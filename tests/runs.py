@@ -11,14 +11,14 @@ from groundflow.config.training import TrainedExperiment
 from groundflow.data.jsonl import write_index, write_jsonl
 from groundflow.data.samples import Sample, Turn
 from groundflow.data.sources import SourceFiles
-from groundflow.prefeatures.extract import extract_language, extract_vision
+from groundflow.prefeatures.extract import extract_vision
 from groundflow.prefeatures.manifest import write_manifest
 from groundflow.prefeatures.pool import Pool, read_shard_list
 from groundflow.prefeatures.reader import Prefeatures
-from groundflow.prefeatures.recipe import Recipe
-from groundflow.prefeatures.selection import Selection, select
-from groundflow.prefeatures.validate import validate
 from groundflow.training.batches import BatchLoader
+from groundflow.training.objectives import objective_of
+from groundflow.training.prefeatures import extract_language, validate
+from groundflow.training.selection import Selection, select
 
 SIZES = [(224, 128), (128, 224), (256, 96), (224, 128)]
 COLOURS = {"save": "red", "open": "green", "close": "blue"}
@@ -100,13 +100,14 @@ class Run:
         return read_shard_list(self.store, self.folder("manifest"))
 
     def loader(self):
-        recipe, selection = Recipe.of(self.experiment, self.backbone), Selection(self.folder("selection"))
-        return BatchLoader(recipe, selection, [self.source.images], Prefeatures(self.shards))
+        objective, selection = objective_of(self.experiment, self.backbone), Selection(self.folder("selection"))
+        return BatchLoader(objective, selection, [self.source.images], Prefeatures(self.shards))
 
     def train(self, name="model"):
         from groundflow.training.train import train
 
-        folders = self.folder("selection"), self.folder("manifest"), self.store, self.folder(name)
+        manifest = self.folder("manifest") if self.experiment.stores_vision else None
+        folders = self.folder("selection"), manifest, self.store, self.folder(name)
         train(self.experiment, self.backbone, [self.source], *folders)
         return self.folder(name)
 

@@ -2,15 +2,12 @@ import json
 import shutil
 
 import pytest
-from msgspec.structs import replace
+import torch
 
-from groundflow.data.jsonl import read_jsonl, write_jsonl
-from groundflow.data.samples import Sample
 from groundflow.errors import UserError
 from groundflow.prefeatures import extract
 from groundflow.prefeatures.reader import Shard
-from groundflow.prefeatures.selection import Selection, select
-from tests.runs import Run, colour_source, prepared_run, source_of, tiny_experiment
+from tests.runs import Run, colour_source, prepared_run, tiny_experiment
 
 
 def stored(store, block):
@@ -66,35 +63,21 @@ def test_extraction_refuses_to_start_without_the_space(tiny_backbone, tmp_path, 
     assert not stored(tmp_path / "store", "vision")
 
 
-def test_selection_counts_what_it_leaves_out(tiny_backbone, tmp_path):
-    backbone, source = tiny_backbone("qwen2_vl"), colour_source(tmp_path, range(4))
-    select(tiny_experiment(backbone), backbone, [source], {}, tmp_path / "images")
-    assert Selection(tmp_path / "images").targets.tolist() == [2, 3, 2, 3]
+def test_the_first_job_settles_what_auto_computes_in(tiny_backbone, tmp_path, monkeypatch):
+    def features(store, native, seeds, **settings):
+        monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+        run = prepared_run(tmp_path / "run", tiny_backbone("qwen2_vl"), seeds, tmp_path / store, **settings)
+        return run.loader().record(0)
 
-    scores = [{"record": 0, "turn": 1, "score": 0.1}, {"record": 0, "turn": 3, "score": 0.1}]
-    scores += [{"record": 1, "turn": 1, "score": 0.2}, {"record": 2, "turn": 1, "score": 0.5}]
-    write_jsonl(tmp_path / "labels.jsonl", scores)
-    experiment = tiny_experiment(backbone, max_targets=2, min_label_score=0.5)
-    select(experiment, backbone, [source], {source.name: tmp_path / "labels.jsonl"}, tmp_path / "images")
-    assert Selection(tmp_path / "images").targets.tolist() == [1, 2, 2]
-    summary = json.loads((tmp_path / "images" / "selection.json").read_text())
-    assert summary["targets_left_out"] == {"max_targets": 2, "min_label_score": 3}
-
-
-def test_the_validation_split_keeps_a_screenshot_on_one_side(tiny_backbone, tmp_path):
-    samples = read_jsonl(colour_source(tmp_path, range(8)).samples, Sample)
-    source = source_of([replace(each, record=n) for n, each in enumerate(samples * 3)], tmp_path, tmp_path / "images")
-    backbone = tiny_backbone("qwen2_vl")
-    select(tiny_experiment(backbone, validation_share=0.25), backbone, [source], {}, source.images)
-    selection = Selection(source.images)
-    training, held_out = ({n % 8 for n in part} for part in (selection.training, selection.validation))
-    assert (len(training), len(held_out)) == (6, 2)
+    features("mixed", True, [0], freeze="vision", precision="auto")
+    later = features("mixed", False, [1], freeze="all", precision="auto")
+    assert [file.read_text() for file in tmp_path.glob("mixed/features/*/precision")] == ["bf16", "bf16"]
+    for precision in ("bf16", "fp32"):
+        alone = features(precision, False, [1], freeze="all", precision=precision)
+        assert later.screenshot.features.equal(alone.screenshot.features) == (precision == "bf16")
+        assert later.language[0].equal(alone.language[0]) == (precision == "bf16")
 
 
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [({"max_tokens": 60}, r"longer than max_tokens \(60\), such as colours record 0"), ({"freeze": 4}, "last block")],
-)
-def test_what_cannot_be_trained_is_found_first(tiny_backbone, tmp_path, settings, message):
-    with pytest.raises(UserError, match=message):
-        prepared_run(tmp_path, tiny_backbone("qwen2_vl"), **settings)
+def test_shards_are_read_only_and_as_readable_as_other_files(tiny_backbone, tmp_path):
+    run = prepared_run(tmp_path, tiny_backbone("qwen2_vl"), range(1), freeze="vision")
+    assert run.shards[0].stat().st_mode == run.source.samples.stat().st_mode & ~0o222

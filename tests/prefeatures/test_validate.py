@@ -6,6 +6,7 @@ import torch
 from msgspec.structs import replace as changed
 
 from groundflow.errors import UserError
+from groundflow.prefeatures import validate
 from groundflow.prefeatures.manifest import write_manifest
 from groundflow.prefeatures.pool import write_shard_list
 from groundflow.prefeatures.reader import Shard
@@ -72,6 +73,11 @@ FAULTS = {
 }
 
 
+def overwrite(shard, content):
+    shard.unlink()
+    shard.write_bytes(content)
+
+
 def refusal(run):
     with pytest.raises(UserError) as raised:
         run.validate()
@@ -114,7 +120,19 @@ def test_a_screenshot_that_no_shard_holds_is_refused(run):
 def test_a_flipped_bit_and_a_truncated_shard_are_refused(run):
     shard = run.shards[0]
     content = shard.read_bytes()
-    shard.write_bytes(content[:-2] + bytes([content[-2] ^ 1]) + content[-1:])
+    overwrite(shard, content[:-2] + bytes([content[-2] ^ 1]) + content[-1:])
     assert f"Shard {shard}, field sha256" in refusal(run)
-    shard.write_bytes(content[:-10])
+    overwrite(shard, content[:-10])
     assert f"Shard {shard}, field header" in refusal(run)
+
+
+def test_validation_goes_on_after_the_shards_that_passed(run, monkeypatch):
+    expected, read = (run.folder("validation") / "validation.json").read_bytes(), []
+    content = run.shards[1].read_bytes()
+    overwrite(run.shards[1], content[:-10])
+    refusal(run)
+    overwrite(run.shards[1], content)
+    monkeypatch.setattr(validate, "sha256_file", lambda path: read.append(path) or path.stem)
+    run.validate()
+    assert read == run.shards[1:]
+    assert [file.read_bytes() for file in run.folder("validation").iterdir()] == [expected]

@@ -11,8 +11,8 @@ CPU = torch.device("cpu")
 
 def loss_and_gradients(run, packs=((0, 1, 2, 3),), device=CPU):
     loader = run.loader()
-    model = TrainingModel(loader.recipe, device).train()
-    model.fit_standardisers(map(loader.record, range(4)))
+    model = TrainingModel(loader.objective, device).train()
+    model.calibrate(map(loader.record, range(4)))
     # LoRA's B and the fusion's last layer start at zero, which would leave half of the gradients zero.
     generator = torch.Generator().manual_seed(0)
     for weight in model.trainable().values():

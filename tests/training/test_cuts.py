@@ -28,7 +28,7 @@ def test_accumulation_checkpointing_and_chunks_leave_the_step_alone(
     settings = {"queries": queries, "lora_dropout": 0}
     whole = loss_and_gradients(prepared_run(tmp_path, tiny_backbone(family), range(4), **settings))
     settings |= {"checkpoint_vision": True, "checkpoint_language": True}
-    for module in ("seg2click.decoder", "training.head"):
+    for module in ("seg2click.decoder", "training.objectives.mask_head"):
         monkeypatch.setattr(f"groundflow.{module}.CHUNK_CELLS", 20)
     run = prepared_run(tmp_path, tiny_backbone(family), range(4), **settings)
     assert_same(loss_and_gradients(run, packs=[(2,), (3, 0), (1,)]), whole, tolerance=1e-3)
@@ -41,7 +41,7 @@ def test_accumulation_checkpointing_and_chunks_leave_the_step_alone(
 @pytest.mark.parametrize("family", ["qwen3_vl", "qwen3_5", "smolvlm"])
 def test_lora_covers_every_linear_layer_above_the_cut(family, freeze, blocks, vision, tiny_backbone, tmp_path):
     run = prepared_run(tmp_path, tiny_backbone(family), range(1), freeze=freeze, prefeatures=False)
-    model = TrainingModel(run.loader().recipe, CPU)
+    model = TrainingModel(run.loader().objective, CPU)
     backbone = model.backbone
 
     def adapted(part):
@@ -64,7 +64,7 @@ def test_the_lora_layer_is_pefts(tiny_backbone, tmp_path):
 
 def test_automatic_checkpointing_covers_only_what_a_pack_needs(tiny_backbone, tmp_path):
     loader = prepared_run(tmp_path, tiny_backbone("qwen2_vl"), range(4)).loader()
-    execution = TrainingModel(loader.recipe, CPU).execution
+    execution = TrainingModel(loader.objective, CPU).execution
     dialogues = [loader.record(number).dialogue for number in range(4)]
     execution.budget = sum(block.width for block in execution.language) * len(dialogues[0].prompt) * 2
 
@@ -79,7 +79,7 @@ def test_automatic_checkpointing_covers_only_what_a_pack_needs(tiny_backbone, tm
 @pytest.mark.parametrize("freeze", ["none", "vision", 2])
 def test_a_gpus_packs_are_as_large_as_fit_without_recomputing(freeze, tiny_backbone, tmp_path):
     loader = prepared_run(tmp_path, tiny_backbone("qwen2_vl"), range(4), freeze=freeze, prefeatures=False).loader()
-    execution, gpu = TrainingModel(loader.recipe, CPU).execution, torch.device("cuda")
+    execution, gpu = TrainingModel(loader.objective, CPU).execution, torch.device("cuda")
     on_cpu = execution.pack_tokens(CPU)
 
     def recomputes(tokens):

@@ -10,9 +10,12 @@ from dataclasses import replace
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from groundflow.errors import Interrupted, UserError
-from groundflow.training.train import build_trainer
+from groundflow.training.loop import TrainingLoop
+from groundflow.training.progress import RESUME_STATE, Progress, saved_step
+from groundflow.training.state import save_state
 from tests.runs import prepared_run
 
 FILES = ["model.safetensors", "phase1_mask_decoder.safetensors", "training.json"]
@@ -89,20 +92,27 @@ def test_sigterm_to_every_process_saves_and_the_run_goes_on(run, unbroken):
 
 
 def one_step_saved(run, name):
-    trainer = build_trainer(run.loader(), run.folder(name))
-    trainer.stop_requested.set()
+    loop = TrainingLoop(run.loader(), run.folder(name))
+    loop.stop_requested.set()
     with pytest.raises(Interrupted, match="saved at step 1"):
-        trainer.train()
-    return trainer.state_path
+        loop.run()
+    return run.folder(name) / RESUME_STATE
 
 
-def test_resume_refuses_other_settings_or_data(run, tmp_path):
+def test_resume_refuses_other_data(run, tmp_path):
     one_step_saved(run, "refusing")
-    with pytest.raises(UserError, match="other data or settings"):
-        changed(run, seed=1).train("refusing")
     other = prepared_run(tmp_path, run.backbone, range(1, 7), max_steps=24)
-    with pytest.raises(UserError, match="other data or settings"):
+    with pytest.raises(UserError, match="other data"):
         other.train(run.folder("refusing"))
+
+
+def test_a_state_of_version_1_goes_on_whatever_its_fingerprint(run):
+    short = changed(run, max_steps=3)
+    state = one_step_saved(short, "old")
+    save_state(state, load_file(state), Progress("of data and settings", [123.0], version=1))
+    assert saved_step(run.folder("old")) == 1
+    old, new = (json.loads((short.train(name) / "training.json").read_text())["loss"] for name in ("old", "new"))
+    assert old == [[1, 123.0], *new[1:]]
 
 
 def test_a_full_disk_is_named_and_the_checkpoint_survives(run):

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from groundflow.errors import Interrupted
+from groundflow.training.loop import TrainingLoop
 from groundflow.training.schedule import Schedule
-from groundflow.training.train import build_trainer
 from tests.runs import prepared_run, tiny_experiment
 
 
@@ -50,10 +50,10 @@ def alone(tiny_backbone, tmp_path_factory):
 @pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["ddp", "zero2", "zero3"])
 def test_two_ranks_take_over_from_one_and_end_where_it_does(alone, strategy):
-    first = build_trainer(alone.loader(), alone.folder(strategy))
+    first = TrainingLoop(alone.loader(), alone.folder(strategy))
     first.stop_requested.set()
     with pytest.raises(Interrupted):
-        first.train()
+        first.run()
 
     run = replace(alone, experiment=alone.experiment.model_copy(update={"strategy": strategy, "pack_tokens": "auto"}))
     (file := alone.root / f"{strategy}.pickle").write_bytes(pickle.dumps(run))

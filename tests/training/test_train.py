@@ -3,16 +3,18 @@ import json
 import pytest
 import torch
 from msgspec.structs import replace
+from peft import PeftModel
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from transformers import AutoModelForImageTextToText
 
 import groundflow
 from groundflow.data.jsonl import read_jsonl
 from groundflow.data.samples import Sample
 from groundflow.errors import UserError
 from groundflow.seg2click.dialogue import SYSTEM_PROMPT
+from groundflow.training.loop import TrainingLoop
 from groundflow.training.schedule import Pack
-from groundflow.training.train import build_trainer
 from tests.runs import Run, colour_screen, colour_source, prepared_run, source_of, tiny_experiment
 from tests.tiny_models import FAMILIES
 
@@ -23,10 +25,10 @@ from tests.tiny_models import FAMILIES
 def test_the_exported_checkpoint_predicts_what_was_trained(family, freeze, tiny_backbone, tmp_path):
     settings = {"freeze": freeze, "prefeatures": False, "queries": "independent", "max_pixels": 20_000, "max_steps": 2}
     run = prepared_run(tmp_path, tiny_backbone(family), range(2), learning_rate=1e-2, **settings)
-    trainer = build_trainer(run.loader(), run.folder("model"))
-    trainer.train()
+    loop = TrainingLoop(run.loader(), run.folder("model"))
+    loop.run()
     with torch.no_grad():
-        model = trainer.model.eval()
+        model = loop.model.eval()
         [context] = model.contexts(run.loader()(Pack([1], 1, True)).records)
         expected = [logits.sigmoid() for logits in model.head.decoder.logits(context)]
 
@@ -47,12 +49,13 @@ def test_the_exported_checkpoint_predicts_what_was_trained(family, freeze, tiny_
     assert names == load_file(run.backbone / "model.safetensors").keys()
 
 
-def test_training_logs_and_validates(tiny_backbone, tmp_path):
+def test_training_logs_and_validates(tiny_backbone, tmp_path, capsys):
     settings = {"freeze": "all", "epochs": 3, "validation_share": 0.3, "validation_steps": 2, "workers": 1}
     model = prepared_run(tmp_path, tiny_backbone("qwen2_vl"), **settings).train()
     summary = json.loads((model / "training.json").read_text())
     assert (summary["steps"], summary["records"], summary["selection"]["validation"]["records"]) == (3, 4, 2)
     assert [step for step, _ in summary["validation"]] == [2, 3]
+    assert f"Validation at step 3: Hit@1 {summary['validation'][1][1]:.1%}" in capsys.readouterr().out
     events = EventAccumulator(str(model / "tensorboard")).Reload()
     assert [event.value for event in events.Scalars("train/loss")] == pytest.approx([v for _, v in summary["loss"]])
     assert [event.value for event in events.Scalars("train/learning_rate")] == pytest.approx([1e-3, 0.75e-3, 0.25e-3])
@@ -84,3 +87,15 @@ def test_a_diverging_run_stops_and_keeps_its_last_good_checkpoint(tiny_backbone,
         run.train()
     saved = load_file(run.folder("model") / ".resume" / "state.safetensors")
     assert all(tensor.isfinite().all() for name, tensor in saved.items() if "/" not in name)
+
+
+@pytest.mark.parametrize("family", ["qwen3_5", "smolvlm"])
+def test_peft_loads_the_adapter_on_the_base_and_can_train_it(family, tiny_backbone, tmp_path):
+    model = prepared_run(tmp_path, tiny_backbone(family), range(2), max_steps=2, learning_rate=1e-2).train()
+    base, finished = (AutoModelForImageTextToText.from_pretrained(each) for each in (tiny_backbone(family), model))
+    before = {name: weight.clone() for name, weight in base.state_dict().items() if "layers" in name}
+    adapted = PeftModel.from_pretrained(base, model / "adapter", is_trainable=True)
+    assert adapted.get_nb_trainable_parameters()[0]
+    merged, expected = adapted.merge_and_unload().state_dict(), finished.state_dict()
+    assert all(merged[name].equal(expected[name]) for name in before)
+    assert not all(merged[name].equal(before[name]) for name in before)

@@ -35,13 +35,13 @@ snakemake.cli.main()
 """
 # Keeps a run of a few steps going for as long as a test needs it to, and makes it as slow to save as a real one.
 DAWDLE = """
-_step = Seg2ClickTrainer.training_step
+_step = TrainingLoop.take_step
 def _dawdle(*arguments, **options):
     Path(f"step-{arguments[0].step}").touch()
     time.sleep(1 if Path("dawdle").exists() else 0)
     time.sleep(3 if arguments[0].stop_requested.is_set() else 0)
     return _step(*arguments, **options)
-Seg2ClickTrainer.training_step = _dawdle
+TrainingLoop.take_step = _dawdle
 """
 
 
@@ -100,7 +100,7 @@ def configured(slurm, tmp_path_factory, tiny_backbone):
         },
         resources={"cpu": {"cores": 1, "mem_mb": 500}, "gpu": {"cores": 1, "mem_mb": 500, "minutes": 20}},
     )
-    with (project.own_code() / "training/trainer.py").open("a") as module:
+    with (project.own_code() / "training/loop.py").open("a") as module:
         module.write(DAWDLE)
     project.snakemake = ["-c", IMPATIENT]
     project.environment["PATH"] = f"{slurm.bin}:{os.environ['PATH']}"

@@ -26,10 +26,14 @@ def local_device() -> torch.device:
 
 
 def resolve_dtype(precision: Precision, device: torch.device) -> torch.dtype:
+    return torch.bfloat16 if resolve_precision(precision, device) == "bf16" else torch.float32
+
+
+def resolve_precision(precision: Precision, device: torch.device) -> Precision:
     if precision != "auto":
-        return torch.bfloat16 if precision == "bf16" else torch.float32
+        return precision
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
+    return "bf16" if native else "fp32"

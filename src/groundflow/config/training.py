@@ -44,6 +44,8 @@ class TrainedExperiment(ModelSettings):
     """Leave out the targets that the prober scores lower than this."""
     validation_share: float = Field(0.0, ge=0, lt=1)
     """Share of screenshots held out, on which Hit@1 is measured during training."""
+    validation_seed: int = Field(42, ge=0, lt=2**32)
+    """Decides which screenshots are held out."""
 
     epochs: PositiveInt = 1
     """Passes over the data."""
@@ -60,7 +62,7 @@ class TrainedExperiment(ModelSettings):
     max_grad_norm: PositiveFloat = 1.0
     """Gradients are clipped to this norm."""
     seed: int = Field(42, ge=0, lt=2**32)
-    """Of initialisation, order, dropout and the validation split."""
+    """Of initialisation, order and dropout."""
     lora_rank: PositiveInt = 16
     """LoRA's r."""
     lora_alpha: PositiveInt = 32
@@ -85,7 +87,7 @@ class TrainedExperiment(ModelSettings):
     workers: Annotated[NonNegativeInt | None, Unkeyed] = None
     """Processes that load data for each rank. By default its spare cores, up to 12, on a GPU, and none on a CPU."""
     save_minutes: Annotated[float, Unkeyed] = Field(15.0, ge=0)
-    """Time between resumable checkpoints."""
+    """Time between saves of the resume state."""
 
     @property
     def independent_queries(self) -> bool:

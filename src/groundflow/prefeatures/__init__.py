@@ -1,1 +1,1 @@
-"""The output of a backbone's frozen part: schema, writer, reader and validation."""
+"""The output of a backbone's frozen part: its schema, extraction, storage and validation."""

@@ -10,33 +10,31 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from filelock import FileLock
 from tqdm import tqdm
 
 from groundflow.backbones.base import Backbone
-from groundflow.backbones.devices import local_device
-from groundflow.backbones.grid import Grid, Pixels, Vision
+from groundflow.backbones.devices import local_device, resolve_precision
+from groundflow.backbones.grid import Grid, Pixels
 from groundflow.backbones.loading import load_backbone, load_processor
 from groundflow.backbones.packing.prefetch import Prefetcher, pack
 from groundflow.backbones.processor import Processor
+from groundflow.cache.files import write_atomically
 from groundflow.cache.record import note
-from groundflow.config.base import ModelSettings
-from groundflow.config.training import Cut, TrainedExperiment
+from groundflow.cache.store import locked
+from groundflow.config.base import ModelSettings, Precision
 from groundflow.data.images import open_image
 from groundflow.data.jsonl import iter_jsonl, write_json
 from groundflow.data.samples import Sample
 from groundflow.data.sources import SourceFiles
 from groundflow.errors import UserError
 from groundflow.prefeatures import schema
-from groundflow.prefeatures.pool import BUDGET, Pool, read_shard_list, write_shard_list
+from groundflow.prefeatures.pool import BUDGET, Pool, write_shard_list
 from groundflow.prefeatures.reader import Prefeatures
-from groundflow.prefeatures.recipe import Recipe
-from groundflow.prefeatures.selection import Selection
 from groundflow.prefeatures.writer import ShardWriter
-from groundflow.seg2click.dialogue import Dialogue
-from groundflow.seg2click.pointers import add_pointer_tokens
 
 PACK_TOKENS = {"cuda": 8192, "cpu": 256}
+PRECISION = "precision"
+"""The file in which a pool folder names what all of its entries are computed in."""
 
 
 class Wanted(NamedTuple):
@@ -60,12 +58,16 @@ class Extraction:
     processor: Processor
     load: Callable[[Wanted], Any]
     compute: Callable[[Backbone, list[Any]], list[schema.Fields]]
+    load_backbone: Callable[[torch.device, Precision], Backbone]
+    input_folder: Path | None = None
+    """The pool folder of the features that this block is computed from."""
 
     def run(self, wanted: dict[str, Wanted], pool: Pool, shard: int, shards: int, out: Path) -> None:
         folder = pool.folder(self.block, {"pixels": self.processor.max_pixels, "precision": self.settings.precision})
+        precision = self._precision(folder)
         mine = [each for each in wanted.values() if int(each.screenshot[:8], 16) % shards == shard]
         # Another experiment's job may want some of the same entries at this moment.
-        with FileLock(folder / f".{shard}-of-{shards}.lock"):
+        with locked(folder / f".{shard}-of-{shards}"):
             stored = Prefeatures(folder.glob("*.safetensors"))
             used = {path for each in mine if (path := stored.shard_of(each.name))}
             missing = [each for each in mine if not stored.shard_of(each.name)]
@@ -74,20 +76,30 @@ class Extraction:
                 rows = sum(each.rows for each in wanted.values() if not stored.shard_of(each.name))
                 _check_space(folder, 2 * rows * self.processor.hidden_size)
                 with ShardWriter(folder / f".{shard}-of-{shards}.draft", self.block) as writer:
-                    for each, fields in tqdm(self._computed(missing), f"Extracting {self.block}", len(missing)):
+                    computed = self._computed(missing, precision)
+                    for each, fields in tqdm(computed, f"Extracting {self.block}", len(missing)):
                         writer.add(each.name, *schema.describe(each.screenshot, each.size, each.grid, fields))
                 used.update(writer.shards)
         write_shard_list(pool.store, used, out)
         write_json(out / BUDGET, self.processor.max_pixels)
 
+    def _precision(self, folder: Path) -> Precision:
+        """The first job in a folder settles what `auto` means there, so that jobs on other devices compute alike."""
+        if self.settings.precision != "auto":
+            return self.settings.precision
+        file = folder / PRECISION
+        with locked(file):
+            if not file.exists():
+                first = self._precision(self.input_folder) if self.input_folder else "auto"
+                write_atomically(file, resolve_precision(first, local_device()).encode())
+        return "bf16" if file.read_text().strip() == "bf16" else "fp32"
+
     @torch.no_grad()
-    def _computed(self, missing: list[Wanted]) -> Iterator[tuple[Wanted, schema.Fields]]:
-        device, folder, settings = local_device(), self.processor.folder, self.settings
+    def _computed(self, missing: list[Wanted], precision: Precision) -> Iterator[tuple[Wanted, schema.Fields]]:
+        device = local_device()
         packs = list(pack(missing, lambda each: each.tokens, PACK_TOKENS[device.type]))
         with closing(Prefetcher(partial(_load_all, self.load), packs, device)) as loaded:
-            backbone = load_backbone(folder, max_pixels=settings.max_pixels, precision=settings.precision)
-            if self.block != schema.VISION:
-                add_pointer_tokens(backbone)
+            backbone = self.load_backbone(device, precision)
             started = time.perf_counter()
             for members, inputs in zip(packs, loaded, strict=True):
                 yield from zip(members, self.compute(backbone, inputs), strict=True)
@@ -113,31 +125,14 @@ def extract_vision(
                 grid = processor.grid(*size)
                 rows = grid.tokens * (1 + processor.deepstack_levels)
                 wanted[name] = Wanted(name, name, size, grid, grid.tokens, rows, source.images / sample.image)
-    extraction = Extraction(schema.VISION, settings, processor, partial(_load_pixels, processor), _compute_vision)
-    extraction.run(wanted, pool, shard, shards, out)
+    vision_extraction(settings, processor, partial(_load_pixels, processor)).run(wanted, pool, shard, shards, out)
 
 
-def extract_language(
-    experiment: TrainedExperiment,
-    backbone: Path,
-    selection: Path,
-    vision_folders: Sequence[Path],
-    pool: Pool,
-    shard: int,
-    shards: int,
-    out: Path,
-) -> None:
-    recipe, records, cut = Recipe.of(experiment, backbone), Selection(selection), experiment.freeze
-    wanted = {}
-    for number, selected in enumerate(records.records):
-        sample, dialogue = selected.sample, recipe.dialogue(selected.sample)
-        name, grid, tokens = schema.language_id(sample.sha256, dialogue), dialogue.grid, len(dialogue.prompt)
-        rows = grid.tokens + len(dialogue.queries) if cut == "all" else tokens
-        wanted[name] = Wanted(name, sample.sha256, (sample.width, sample.height), grid, tokens, rows, number)
-    vision = Prefeatures({path for folder in vision_folders for path in read_shard_list(pool.store, folder)})
-    load, compute = partial(_load_record, recipe, records, vision), partial(_compute_language, cut)
-    extraction = Extraction(schema.language_block(cut), experiment, recipe.processor, load, compute)
-    extraction.run(wanted, pool, shard, shards, out)
+def vision_extraction(settings: ModelSettings, processor: Processor, load: Callable[[Wanted], Pixels]) -> Extraction:
+    def backbone(device: torch.device, precision: Precision) -> Backbone:
+        return load_backbone(processor.folder, max_pixels=processor.max_pixels, precision=precision, device=device)
+
+    return Extraction(schema.VISION, settings, processor, load, _compute_vision, backbone)
 
 
 def _check_space(folder: Path, needed: int) -> None:
@@ -158,13 +153,3 @@ def _load_pixels(processor: Processor, wanted: Wanted) -> Pixels:
 
 def _compute_vision(backbone: Backbone, screenshots: list[Pixels]) -> list[schema.Fields]:
     return [schema.vision_fields(vision) for vision in backbone.vision(screenshots)]
-
-
-def _load_record(recipe: Recipe, selection: Selection, vision: Prefeatures, wanted: Wanted) -> tuple[Dialogue, Vision]:
-    return recipe.dialogue(selection.records[wanted.origin].sample), schema.stored_vision(vision[wanted.screenshot])
-
-
-def _compute_language(cut: Cut, backbone: Backbone, records: list[tuple[Dialogue, Vision]]) -> list[schema.Fields]:
-    dialogues, visions = zip(*records, strict=True)
-    states = backbone.language([each.prompt for each in dialogues], visions, stop=cut if isinstance(cut, int) else None)
-    return [schema.language_fields(each, dialogue, cut) for each, dialogue in zip(states, dialogues, strict=True)]

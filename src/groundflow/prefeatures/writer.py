@@ -17,8 +17,11 @@ SHARD_SECONDS = 60
 
 
 def write_shard(draft: Path, header: Header, tensors: Fields) -> Path:
+    draft.unlink(missing_ok=True)
     save_file(tensors, draft, metadata={HEADER_KEY: msgspec.json.encode(header).decode()})
     sync(draft)
+    # safetensors lets only the owner read. The folder has what the user's umask allows.
+    draft.chmod(draft.parent.stat().st_mode & 0o444)
     return draft.replace(draft.with_name(f"{sha256_file(draft)}.safetensors"))
 
 

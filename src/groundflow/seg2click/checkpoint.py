@@ -1,13 +1,12 @@
-"""Checkpoints in Seg2Click's released format."""
+"""The decoder's files, in Seg2Click's released format."""
 
 from pathlib import Path
 
-import msgspec
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
-from groundflow.backbones.base import Backbone
-from groundflow.backbones.registry import RECORDED_BUDGET
+from groundflow.data.jsonl import write_json
 from groundflow.errors import UserError
 from groundflow.seg2click.decoder import MaskDecoder
 from groundflow.seg2click.manifest import MANIFEST, DecoderManifest
@@ -31,10 +30,6 @@ def load_decoder(folder: Path, manifest: DecoderManifest) -> MaskDecoder:
     return decoder
 
 
-def save_checkpoint(folder: Path, backbone: Backbone, decoder: MaskDecoder, manifest: DecoderManifest) -> None:
-    """The backbone's LoRA must be merged already."""
-    setattr(backbone.model.config, RECORDED_BUDGET, backbone.processor.max_pixels)
-    backbone.model.save_pretrained(folder)
-    backbone.processor.save(folder)
-    save_file({name: weight.contiguous() for name, weight in decoder.state_dict().items()}, folder / manifest.weights)
-    (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+def save_decoder(folder: Path, weights: dict[str, Tensor], manifest: DecoderManifest) -> None:
+    save_file(weights, folder / Path(manifest.weights).name)
+    write_json(folder / MANIFEST, manifest)

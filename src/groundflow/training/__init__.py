@@ -1,1 +1,1 @@
-"""Batches, the trainer and its launch."""
+"""From verified samples to a model: selection, batches, the loop and its objectives."""

@@ -1,14 +1,16 @@
 """LoRA on everything above the cut."""
 
-from typing import Any
+from pathlib import Path
 
 import torch
 from peft import LoraConfig, get_peft_model
 from peft.tuners import lora
+from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from groundflow.backbones.base import Backbone
 from groundflow.config.training import TrainedExperiment
+from groundflow.data.jsonl import write_json
 
 
 class AccumulatingLora(lora.Linear):
@@ -23,8 +25,7 @@ class AccumulatingLora(lora.Linear):
         return outputs.view(*inputs.shape[:-1], -1)
 
 
-def add_lora(backbone: Backbone, experiment: TrainedExperiment) -> Any:
-    """Changes the backbone in place. Returns peft's handle, which merges."""
+def add_lora(backbone: Backbone, experiment: TrainedExperiment) -> None:
     cut = experiment.freeze
     trained = list(backbone.text_model.layers[cut if isinstance(cut, int) else 0 :])
     if cut == "none":
@@ -42,4 +43,23 @@ def add_lora(backbone: Backbone, experiment: TrainedExperiment) -> Any:
         for module in adapted.modules():
             if isinstance(module, lora.Linear):
                 module.__class__ = AccumulatingLora
-    return adapted
+
+
+def save_adapter(tensors: dict[str, Tensor], experiment: TrainedExperiment, folder: Path) -> None:
+    """In peft's format. peft itself would need the live model, and would write its layers in an order that varies."""
+    matrices = {
+        name.removeprefix("backbone.model.").replace(".default.", "."): tensor
+        for name, tensor in tensors.items()
+        if name.startswith("backbone.")
+    }
+    config = {
+        "peft_type": "LORA",
+        "r": experiment.lora_rank,
+        "lora_alpha": experiment.lora_alpha,
+        "lora_dropout": experiment.lora_dropout,
+        "target_modules": sorted({name.partition(".lora_")[0] for name in matrices}),
+    }
+    folder.mkdir(exist_ok=True)
+    write_json(folder / "adapter_config.json", config)
+    weights = {f"base_model.model.{name}": matrix for name, matrix in matrices.items()}
+    save_file(weights, folder / "adapter_model.safetensors", metadata={"format": "pt"})

@@ -12,17 +12,16 @@ from torch.utils.checkpoint import checkpoint
 from groundflow.backbones.base import Backbone
 from groundflow.config.training import TrainedExperiment
 from groundflow.seg2click.dialogue import Dialogue
-from groundflow.training.head import Head
+from groundflow.training.objectives.base import Head
 
 # Bytes that a BF16 block keeps for the backward pass, for each input and output of its linear layers. Rounded up.
 KEPT_BYTES = {"compiled": 3.75, "eager": 5.5}
 # Of the memory that the weights leave. The rest is for the decoder, gradients, and the block that is being redone.
 ACTIVATION_SHARE = 0.7
-# How many times that a backbone's hungry blocks keep.
-HUNGER = 3
+# A backbone's memory-heavy blocks keep this many times as much.
+HEAVY_FACTOR = 3
 # A pack costs a GPU the same launches whatever its size. A CPU gains nothing from a large one.
 PACK_TOKENS = {"cuda": 24_576, "cpu": 1024, "decoder alone": 8192}
-DECODER_STEPS = ("screen", "modulate", "activate")
 
 
 class Block:
@@ -53,9 +52,9 @@ class Execution:
         if compiled:
             # DDP's splitting of graphs is meant for whole models.
             torch._dynamo.config.optimize_ddp = False
-            # Whole blocks would take minutes to compile, and the convolutions would be compiled again for each grid.
-            steps = [*((head.decoder, each) for each in DECODER_STEPS), (head, "mask_losses")]
-            for owner, step in steps + (backbone.fusible_steps() if backbone and experiment.freeze != "all" else []):
+            # Whole blocks would take minutes to compile.
+            in_backbone = backbone.fusible_steps() if backbone and experiment.freeze != "all" else []
+            for owner, step in head.fusible_steps() + in_backbone:
                 setattr(owner, step, torch.compile(getattr(owner, step), dynamic=True))
         self.vision: list[Block] = []
         self.language: list[Block] = []
@@ -64,9 +63,9 @@ class Execution:
             return
         self.vision = [Block(each, experiment.checkpoint_vision, compiled) for each in backbone.vision_blocks]
         self.language = [Block(each, experiment.checkpoint_language, compiled) for each in backbone.text_model.layers]
-        hungry = backbone.memory_heavy_blocks()
+        heavy = backbone.memory_heavy_blocks()
         for block, module in zip(self.language, backbone.text_model.layers, strict=True):
-            block.width *= HUNGER if module in hungry else 1
+            block.width *= HEAVY_FACTOR if module in heavy else 1
         self.patches_a_token = backbone.processor.patches_a_token
         if device.type == "cuda":
             free = torch.cuda.get_device_properties(device).total_memory - torch.cuda.memory_allocated(device)

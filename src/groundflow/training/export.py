@@ -1,31 +1,28 @@
-"""From the trained weights to a checkpoint, in the same way under every strategy."""
+"""From the last resume state to a finished model, in the same way under every strategy."""
 
 from pathlib import Path
 
 import torch
-from msgspec.structs import replace
-from torch import Tensor
+from peft import PeftModel
+from safetensors.torch import load_file
 
-from groundflow.prefeatures.recipe import Recipe
-from groundflow.seg2click.checkpoint import new_decoder, save_checkpoint
-from groundflow.training.adapters import add_lora
-from groundflow.training.model import pointing_backbone
+from groundflow.backbones.registry import RECORDED_BUDGET
+from groundflow.config.base import Precision
+from groundflow.training.adapters import save_adapter
+from groundflow.training.objectives import Objective
+from groundflow.training.progress import RESUME_STATE
+
+ADAPTER = "adapter"
 
 
-def export(recipe: Recipe, weights: dict[str, Tensor], dtype: torch.dtype, system_prompt: str, out: Path) -> None:
+def export(objective: Objective, precision: Precision, system_prompt: str | None, out: Path) -> None:
     """The backbone is loaded afresh, as the one under training may be sharded, or may never have been loaded."""
-
-    def under(prefix: str) -> dict[str, Tensor]:
-        return {name.removeprefix(prefix): weight for name, weight in weights.items() if name.startswith(prefix)}
-
-    backbone = pointing_backbone(recipe, torch.device("cpu"), dtype)
-    if recipe.experiment.freeze != "all":
-        adapted = add_lora(backbone, recipe.experiment)
-        trained = under("backbone.")
-        for name, weight in backbone.named_parameters():
-            if weight.requires_grad:
-                weight.data.copy_(trained[name])
-        adapted.merge_and_unload(safe_merge=True)
-    decoder = new_decoder(recipe.manifest)
-    decoder.load_state_dict({name: weight for name, weight in under("decoder.").items() if "/" not in name})
-    save_checkpoint(out, backbone, decoder, replace(recipe.manifest, system_prompt=system_prompt))
+    tensors = {name: tensor for name, tensor in load_file(out / RESUME_STATE).items() if "/" not in name}
+    objective.save_head(tensors, system_prompt, out)
+    backbone = objective.load_backbone(torch.device("cpu"), precision)
+    if objective.experiment.freeze != "all":
+        save_adapter(tensors, objective.experiment, out / ADAPTER)
+        PeftModel.from_pretrained(backbone.model, out / ADAPTER, torch_device="cpu").merge_and_unload(safe_merge=True)
+    setattr(backbone.model.config, RECORDED_BUDGET, backbone.processor.max_pixels)
+    backbone.model.save_pretrained(out)
+    backbone.processor.save(out)

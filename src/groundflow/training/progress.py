@@ -11,11 +11,11 @@ RESUME_STATE = Path(".resume", "state.safetensors")
 
 class Progress(msgspec.Struct):
     fingerprint: str
-    """Of the data and settings."""
+    """Of the data. In version 1 it covered the settings too, and so is not compared."""
     losses: list[float] = []
     """One for each step taken."""
     validation: list[tuple[int, float]] = []
-    version: int = 1
+    version: int = 2
 
 
 def read_progress(state: Path) -> Progress:

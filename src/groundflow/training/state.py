@@ -1,4 +1,4 @@
-"""The resumable state of a run: one file, replaced whole, that serves any strategy and any number of ranks."""
+"""The resume state of a run: one file, replaced whole, that serves any strategy and any number of ranks."""
 
 from pathlib import Path
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import torch
 from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
+from torch import Tensor
 
 from groundflow.cache.files import sync
 from groundflow.errors import UserError
@@ -15,7 +15,7 @@ from groundflow.training.progress import Progress, read_progress
 MOMENTS = ("exp_avg", "exp_avg_sq")
 
 
-def whole_weights(weights: dict[str, nn.Parameter], *, sharded: bool) -> dict[str, Tensor]:
+def whole_weights(weights: dict[str, Tensor], *, sharded: bool) -> dict[str, Tensor]:
     """Where DeepSpeed has sharded them, every rank must call this."""
     if sharded:
         from deepspeed.utils import safe_get_full_fp32_param as whole
@@ -28,12 +28,12 @@ def whole_weights(weights: dict[str, nn.Parameter], *, sharded: bool) -> dict[st
     return found
 
 
-def whole_moments(weights: dict[str, nn.Parameter], optimizer: Any, *, sharded: bool) -> dict[str, Tensor]:
+def whole_moments(weights: dict[str, Tensor], optimizer: Any, *, sharded: bool) -> dict[str, Tensor]:
     if sharded:
         from deepspeed.utils import safe_get_full_optimizer_state as whole
     else:
 
-        def whole(weight: nn.Parameter, moment: str) -> Tensor:
+        def whole(weight: Tensor, moment: str) -> Tensor:
             return optimizer.state[weight][moment]
 
     return {f"{name}/{kind}": whole(weights[name], kind).cpu().contiguous() for name in weights for kind in MOMENTS}
@@ -54,13 +54,13 @@ def load_state(path: Path, fingerprint: str) -> tuple[dict[str, Tensor], Progres
     if not path.exists():
         return {}, Progress(fingerprint)
     progress = read_progress(path)
-    if progress.fingerprint != fingerprint:
-        raise UserError(f"{path} was saved from other data or settings. Restore them, or delete it to start again.")
-    return load_file(path), progress
+    if progress.version > 1 and progress.fingerprint != fingerprint:
+        raise UserError(f"{path} was saved from other data. Restore the data, or delete that file to start again.")
+    return load_file(path), Progress(fingerprint, progress.losses, progress.validation)
 
 
 def restore_moments(
-    weights: dict[str, nn.Parameter], optimizer: Any, tensors: dict[str, Tensor], step: int, *, sharded: bool
+    weights: dict[str, Tensor], optimizer: Any, tensors: dict[str, Tensor], step: int, *, sharded: bool
 ) -> None:
     adam = optimizer
     while hasattr(adam, "optimizer"):

@@ -4,36 +4,28 @@ import errno
 import os
 import shutil
 import signal
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import torch
 from safetensors import SafetensorError
 from torch._dynamo.exc import ShortenTraceback
-from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 
-from groundflow.backbones.devices import local_device
-from groundflow.cache.digests import sha256_file, sha256_value
-from groundflow.cache.record import note
 from groundflow.config.training import TrainedExperiment
 from groundflow.data.jsonl import write_json
 from groundflow.data.sources import SourceFiles
 from groundflow.errors import UserError
 from groundflow.prefeatures.pool import read_shard_list
 from groundflow.prefeatures.reader import Prefeatures
-from groundflow.prefeatures.recipe import Recipe
-from groundflow.prefeatures.selection import Selection
 from groundflow.training.batches import BatchLoader
 from groundflow.training.export import export
-from groundflow.training.model import TrainingModel
-from groundflow.training.progress import Progress
-from groundflow.training.state import load_state
-from groundflow.training.trainer import LOGGED_POINTS, Seg2ClickTrainer
-
-STANDARDISING_RECORDS = 64
+from groundflow.training.logs import LOGGED_POINTS
+from groundflow.training.loop import TrainingLoop
+from groundflow.training.objectives import objective_of
+from groundflow.training.progress import RESUME_STATE, Progress
+from groundflow.training.selection import Selection
 
 
 def train(
@@ -41,49 +33,25 @@ def train(
     backbone: Path,
     sources: Sequence[SourceFiles],
     selection: Path,
-    manifest_folder: Path,
+    manifest_folder: Path | None,
     store: Path,
     out: Path,
 ) -> None:
-    recipe, records = Recipe.of(experiment, backbone), Selection(selection)
-    prefeatures = Prefeatures(read_shard_list(store, manifest_folder))
-    loader = BatchLoader(recipe, records, [source.images for source in sources], prefeatures)
+    """`manifest_folder` is None where no prefeatures are stored."""
+    objective, records = objective_of(experiment, backbone), Selection(selection)
+    prefeatures = Prefeatures(read_shard_list(store, manifest_folder) if manifest_folder else [])
+    loader = BatchLoader(objective, records, [source.images for source in sources], prefeatures)
     with _plain_failures(out), denormals_flushed():
-        trainer = build_trainer(loader, out)
-        with closing(trainer.batches):
-            if trainer.step < trainer.schedule.steps:
-                _run(trainer)
-        if trainer.is_world_process_zero():
-            # Or the backbone that is loaded for the export would be sharded too.
-            unset_hf_deepspeed_config()
-            weights, progress = load_state(trainer.state_path, trainer.progress.fingerprint)
-            export(recipe, weights, trainer.model.dtype, records.summary["system_prompt"], out)
-            _write_summary(progress, records, out)
-            shutil.rmtree(trainer.state_path.parent)
-
-
-def build_trainer(loader: BatchLoader, out: Path) -> Seg2ClickTrainer:
-    experiment, selection, device = loader.recipe.experiment, loader.selection, local_device()
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-        torch.set_float32_matmul_precision("high")
-    model = TrainingModel(loader.recipe, device)
-    sample = np.random.default_rng(experiment.seed).permutation(selection.training)[:STANDARDISING_RECORDS]
-    model.fit_standardisers(map(loader.record, sample.tolist()))
-    data = [sha256_file(path) for path in (selection.records.path, selection.folder / "selection.npz")]
-    return Seg2ClickTrainer(model, loader, sha256_value([experiment.keyed(), data]), out)
-
-
-def _run(trainer: Seg2ClickTrainer) -> None:
-    previous = signal.signal(signal.SIGTERM, lambda *_: trainer.stop_requested.set())
-    started = time.perf_counter()
-    try:
-        trainer.train()
-    finally:
-        signal.signal(signal.SIGTERM, previous)
-    if trainer.is_world_process_zero():
-        note("time", {"working": time.perf_counter() - started, "waiting for data": trainer.batches.waited})
-        note("pack tokens", trainer.schedule.pack_tokens)
+        loop = TrainingLoop(loader, out)
+        previous = signal.signal(signal.SIGTERM, lambda *_: loop.stop_requested.set())
+        try:
+            loop.run()
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+        if loop.accelerator.is_main_process:
+            export(objective, loop.model.precision, records.summary["system_prompt"], out)
+            _write_summary(loop.progress, records, out)
+            shutil.rmtree(out / RESUME_STATE.parent)
 
 
 def _write_summary(progress: Progress, selection: Selection, out: Path) -> None:
@@ -120,11 +88,10 @@ def _plain_failures(out: Path) -> Iterator[None]:
         if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error):
             raise UserError(
                 "Training ran out of memory. Set checkpoint_vision and checkpoint_language, or a low pack_tokens; "
-                "the run then goes on from its last checkpoint."
+                "the run then goes on from its last save."
             ) from error
         if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
             raise UserError(
-                f"The disk that holds {out} is full ({error}). Free some space; the run then goes on from its last "
-                "checkpoint."
+                f"The disk that holds {out} is full ({error}). Free some space, and the run will resume."
             ) from error
         raise

@@ -19,8 +19,8 @@ from groundflow.config.training import CheckpointExperiment, TrainedExperiment
 from groundflow.errors import UserError
 from groundflow.plan import paths
 from groundflow.plan.job import JOBS
-from groundflow.prefeatures.recipe import Recipe
 from groundflow.seg2click.manifest import MANIFEST, read_manifest, system_prompt_for
+from groundflow.training.objectives import objective_of
 
 WEIGHTS = "*.safetensors"
 
@@ -66,7 +66,7 @@ def _check_model(config: Config, user: str, settings: ModelSettings, models: Mod
             raise UserError(f"{name} has no {MANIFEST}, so it is no checkpoint. To train on it, name it as `backbone`.")
         system_prompt_for(Path(name), manifest, settings.system_prompt)
     if isinstance(settings, TrainedExperiment):
-        Recipe.of(settings, folder)
+        objective_of(settings, folder)
         models.new_bytes[user] = size
     return f"{name}: {processor.config.model_type}, {size / 1e9:.2f} GB, up to {processor.max_pixels:,} pixels"
 

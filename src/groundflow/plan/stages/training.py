@@ -45,7 +45,7 @@ def _experiment(config: Config, name: str, experiment: TrainedExperiment) -> Ite
 
     screened = names if experiment.min_label_score is not None else []
     scores = {source: Output(f"rank_labels/{source}", "labels.jsonl") for source in screened}
-    yield Job(selection.job, Call("prefeatures.selection:select", **prepared, sources=sources, label_scores=scores))
+    yield Job(selection.job, Call("training.selection:select", **prepared, sources=sources, label_scores=scores))
 
     pool = Call(
         "prefeatures.pool:Pool", store=Unkeyed(STORE), key=Digest(backbone, ("groundflow.prefeatures.extract",))
@@ -74,7 +74,7 @@ def _experiment(config: Config, name: str, experiment: TrainedExperiment) -> Ite
     )
     yield Job(manifest.job, call)
     call = Call(
-        "prefeatures.validate:validate",
+        "training.prefeatures:validate",
         **prepared,
         selection=selection,
         manifest_folder=manifest,
@@ -103,7 +103,8 @@ def _sees(config: Config, experiment: TrainedExperiment) -> tuple[Any, ...]:
 
 
 def _extraction(stage: str, name: str, shards: int, arguments: dict[str, Any]) -> list[Job]:
-    calls = [Call(f"prefeatures.extract:{stage}", **arguments, shard=shard, shards=shards) for shard in range(shards)]
+    module = "prefeatures.extract" if stage == "extract_vision" else "training.prefeatures"
+    calls = [Call(f"{module}:{stage}", **arguments, shard=shard, shards=shards) for shard in range(shards)]
     # Selection refuses what cannot be trained, and that should cost no GPU time.
     reads = {"selected": Unkeyed(Output(f"select_records/{name}"))}
     return [Job(f"{stage}/{name}/{shard}", call, "gpu", resumes=True, reads=reads) for shard, call in enumerate(calls)]

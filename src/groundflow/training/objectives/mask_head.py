@@ -1,8 +1,9 @@
 """The decoder with its loss, over a pack of records."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from typing import cast
 
 import numpy as np
 import torch
@@ -12,17 +13,19 @@ from torch.utils.checkpoint import checkpoint
 from groundflow.backbones.packing.forest import to_device
 from groundflow.data.samples import Box
 from groundflow.seg2click.click import click_from_mask
-from groundflow.seg2click.decoder import CHUNK_CELLS, Context, MaskDecoder, chunk_size
+from groundflow.seg2click.decoder import CHUNK_CELLS, Context, MaskDecoder, Standardiser, chunk_size
 from groundflow.seg2click.loss import mask_losses, pixel_bounds
+from groundflow.training.objectives.base import Head
 
 Targets = Sequence[Sequence[Box]]
 
 
-class Head(nn.Module):
+class MaskHead(Head):
     decoder: MaskDecoder
 
-    def __init__(self, decoder: MaskDecoder) -> None:
+    def __init__(self, decoder: MaskDecoder, *, needs_statistics: bool) -> None:
         super().__init__()
+        self.needs_statistics = needs_statistics
         # ZeRO-3 needs every rank to call the same modules, but ranks decode different numbers of chunks.
         # So it is shown one module, called once a pack, that holds the decoder's weights and hides its layers.
         self.__dict__["decoder"] = decoder
@@ -33,6 +36,19 @@ class Head(nn.Module):
     def forward(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
         """In training, the sum of the records' losses. Otherwise the number of targets hit."""
         return self._loss(contexts, targets) if self.training else self._hits(contexts, targets)
+
+    def tensors(self) -> dict[str, Tensor]:
+        return self.decoder.state_dict(prefix="decoder.", keep_vars=True)
+
+    def calibrate(self, contexts: Iterable[Context]) -> None:
+        if self.needs_statistics:
+            features = zip(*((each.vision, each.states, each.queries) for each in contexts), strict=True)
+            for standardiser, examples in zip(self.decoder.standardise, features, strict=True):
+                cast(Standardiser, standardiser).fit(examples)
+
+    def fusible_steps(self) -> list[tuple[nn.Module, str]]:
+        # Not the convolutions, which would be compiled again for each grid.
+        return [*((self.decoder, step) for step in ("screen", "modulate", "activate")), (self, "mask_losses")]
 
     def _loss(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
         device, cell = contexts[0].queries.device, self.decoder.cell

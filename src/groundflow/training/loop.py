@@ -1,0 +1,145 @@
+"""The training loop, as each rank runs it."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, nullcontext
+from pathlib import Path
+from threading import Event
+
+import numpy as np
+import torch
+from accelerate.utils import gather_object
+from torch import Tensor
+
+from groundflow.backbones.devices import local_device
+from groundflow.backbones.packing.prefetch import Prefetcher
+from groundflow.cache.record import note
+from groundflow.errors import Interrupted, UserError
+from groundflow.training.batches import Batch, BatchLoader
+from groundflow.training.logs import RunLog
+from groundflow.training.model import TrainingModel
+from groundflow.training.optimizer import learning_rate, new_accelerator, new_optimizer
+from groundflow.training.progress import RESUME_STATE
+from groundflow.training.schedule import Pack, Schedule
+from groundflow.training.state import load_state, restore_moments, save_state, whole_moments, whole_weights
+
+CALIBRATION_RECORDS = 64
+
+
+class TrainingLoop:
+    def __init__(self, loader: BatchLoader, out: Path) -> None:
+        experiment, selection, device = loader.objective.experiment, loader.selection, local_device()
+        self.experiment, self.loader, self.out = experiment, loader, out
+        self.sharded = experiment.strategy != "ddp"
+        self.stop_requested = Event()
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+            torch.set_float32_matmul_precision("high")
+
+        self.model = TrainingModel(loader.objective, device)
+        self.weights = self.model.trainable()
+        saved, self.progress = load_state(out / RESUME_STATE, selection.fingerprint())
+        if saved:
+            for name, tensor in (self.weights | self.model.statistics()).items():
+                tensor.data.copy_(saved[name])
+        else:
+            sample = np.random.default_rng(experiment.seed).permutation(selection.training)[:CALIBRATION_RECORDS]
+            self.model.calibrate(map(loader.record, sample.tolist()))
+
+        self.accelerator = new_accelerator(experiment, device)
+        self.wrapped, self.optimizer = self.accelerator.prepare(self.model, new_optimizer(self.model, experiment))
+        if saved:
+            restore_moments(self.weights, self.optimizer, saved, self.step, sharded=self.sharded)
+
+        pack_tokens = experiment.pack_tokens
+        if pack_tokens == "auto":
+            # The same on all ranks, whatever their GPUs: each works out how many packs the others have.
+            pack_tokens = min(gather_object([self.model.execution.pack_tokens(device)]))
+        rank, ranks = self.accelerator.process_index, self.accelerator.num_processes
+        self.schedule = Schedule(experiment, selection.training, selection.tokens, rank, ranks, pack_tokens)
+
+    @property
+    def step(self) -> int:
+        """The number of steps taken."""
+        return len(self.progress.losses)
+
+    def run(self) -> None:
+        experiment, steps = self.experiment, self.schedule.steps
+        started = saved_at = time.monotonic()
+        with (
+            closing(self.prefetch(self.schedule.packs(self.step))) as batches,
+            closing(RunLog(self.accelerator, self.step, steps, self.out)) as log,
+        ):
+            while self.step < steps:
+                rate = learning_rate(experiment, self.step, steps)
+                loss, grad_norm = self.take_step(batches, rate)
+                # The step's one wait for the device. Through it, all ranks also stop or save at the same step.
+                save_due = time.monotonic() - saved_at >= 60 * experiment.save_minutes
+                wishes = torch.tensor([self.stop_requested.is_set(), save_due]).to(loss)
+                mean_loss, stop, save = self.accelerator.reduce(torch.cat([loss[None], wishes]), "mean").tolist()
+                if not math.isfinite(mean_loss):
+                    raise UserError(f"The loss is {mean_loss} at step {self.step + 1}. Lower learning_rate.")
+                self.progress.losses.append(mean_loss)
+                log.step(self.progress.losses, rate, float(grad_norm))
+
+                last = self.step == steps
+                if len(self.loader.selection.validation) and (last or self.step % experiment.validation_steps == 0):
+                    hits, targets = self.validate()
+                    self.progress.validation.append((self.step, hits / targets))
+                    log.validation(self.step, hits, targets)
+                if save or stop or last:
+                    self.save()
+                    saved_at = time.monotonic()
+                if stop and not last:
+                    raise Interrupted(f"Training was told to stop, and is saved at step {self.step}.")
+        if self.accelerator.is_main_process:
+            note("time", {"working": time.monotonic() - started, "waiting for data": batches.waited})
+            note("pack tokens", self.schedule.pack_tokens)
+
+    def take_step(self, batches: Iterator[Batch], rate: float) -> tuple[Tensor, Tensor | float]:
+        """One optimizer step, over as many packs as this rank has in it. Gives its loss, and the gradients' norm."""
+        self.wrapped.train()
+        for group in self.optimizer.param_groups:
+            group["lr"] = rate
+        # Dropout then needs no saved generator to go on as it would have.
+        entropy = [self.experiment.seed, self.step, self.accelerator.process_index]
+        torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
+        total = torch.zeros((), device=self.model.device)
+        for batch in batches:
+            self.accelerator.sync_gradients = batch.last
+            with nullcontext() if batch.last or self.sharded else self.accelerator.no_sync(self.wrapped):
+                loss = self.wrapped(batch) * batch.weight
+                self.accelerator.backward(loss)
+            total += loss.detach()
+            if batch.last:
+                break
+        # DeepSpeed has done these three within the last backward pass, and lets them pass.
+        grad_norm = self.accelerator.clip_grad_norm_(self.model.parameters(), self.experiment.max_grad_norm)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        return total, grad_norm
+
+    @torch.no_grad()
+    def validate(self) -> tuple[int, int]:
+        """Hits, and targets."""
+        selection, size = self.loader.selection, self.experiment.batch_size * self.schedule.ranks
+        held_out = selection.validation.tolist()
+        packs = [pack for at in range(0, len(held_out), size) for pack in self.schedule.share(held_out[at : at + size])]
+        model = (self.wrapped if self.sharded else self.model).eval()
+        hits = torch.zeros((), device=self.model.device)
+        with closing(self.prefetch(packs)) as batches:
+            for batch in batches:
+                hits += model(batch) * bool(batch.weight)
+        return int(self.accelerator.reduce(hits, "sum")), int(selection.targets[held_out].sum())
+
+    def save(self) -> None:
+        tensors = whole_weights(self.weights, sharded=self.sharded)
+        tensors |= whole_moments(self.weights, self.optimizer, sharded=self.sharded)
+        tensors |= {name: buffer.cpu() for name, buffer in self.model.statistics().items()}
+        if self.accelerator.is_main_process:
+            save_state(self.out / RESUME_STATE, tensors, self.progress)
+        self.accelerator.wait_for_everyone()
+
+    def prefetch(self, packs: Iterable[Pack]) -> Prefetcher[Pack, Batch]:
+        return Prefetcher(self.loader, packs, self.model.device, self.experiment.workers)

@@ -1,0 +1,63 @@
+"""What an objective gives the loop: the prompt, the loss, and its part of the finished model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from groundflow.backbones.base import Backbone
+from groundflow.backbones.loading import load_backbone
+from groundflow.backbones.processor import Processor
+from groundflow.config.base import Precision
+from groundflow.config.training import TrainedExperiment
+from groundflow.data.samples import Sample
+from groundflow.seg2click.decoder import Context
+from groundflow.seg2click.dialogue import Dialogue
+
+
+class Head(nn.Module, ABC):
+    """What sits on the backbone during training."""
+
+    @abstractmethod
+    def forward(self, contexts: Sequence[Context], targets: Sequence[Any]) -> Tensor:
+        """The summed loss of a pack's records."""
+
+    def tensors(self) -> dict[str, Tensor]:
+        """Its own weights and statistics, by their names in the resume state."""
+        return {}
+
+    def calibrate(self, contexts: Iterable[Context]) -> None:
+        """Is offered some records before the first step."""
+
+    def fusible_steps(self) -> list[tuple[nn.Module, str]]:
+        """The methods that are worth compiling."""
+        return []
+
+
+class Objective(ABC):
+    system_prompt: str | None = None
+
+    def __init__(self, experiment: TrainedExperiment, processor: Processor) -> None:
+        self.experiment, self.processor = experiment, processor
+
+    def load_backbone(self, device: torch.device, precision: Precision) -> Backbone:
+        folder, max_pixels = self.processor.folder, self.processor.max_pixels
+        return load_backbone(folder, max_pixels=max_pixels, precision=precision, device=device)
+
+    @abstractmethod
+    def dialogue(self, sample: Sample) -> Dialogue: ...
+
+    @abstractmethod
+    def targets(self, sample: Sample, dialogue: Dialogue) -> Sequence[Any]:
+        """What the head should make of each of the dialogue's queries."""
+
+    @abstractmethod
+    def head(self, backbone: Backbone | None, device: torch.device) -> Head:
+        """There is no backbone where all that it computes is stored."""
+
+    @abstractmethod
+    def save_head(self, tensors: dict[str, Tensor], system_prompt: str | None, folder: Path) -> None:
+        """Writes what a grounder needs beside the backbone."""
