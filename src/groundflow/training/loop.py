@@ -126,7 +126,8 @@ class TrainingLoop:
         selection, size = self.loader.selection, self.experiment.batch_size * self.schedule.ranks
         held_out = selection.validation.tolist()
         packs = [pack for at in range(0, len(held_out), size) for pack in self.schedule.share(held_out[at : at + size])]
-        model = (self.wrapped if self.sharded else self.model).eval()
+        model = self.wrapped if self.sharded else self.model
+        model.eval()
         hits = torch.zeros((), device=self.model.device)
         with closing(self.prefetch(packs)) as batches:
             for batch in batches:
