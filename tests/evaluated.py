@@ -7,6 +7,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from groundflow.config.data import BenchmarkSettings
+from groundflow.config.root import Config
+from groundflow.config.sweeps import expand_sweeps
 from groundflow.data.benchmarks.prepare import prepare_benchmark
 from groundflow.data.clicks import Click
 from groundflow.data.examples import Example
@@ -53,6 +55,8 @@ def write_benchmark(folder, examples, screenshots, size=(640, 360), instructions
 
 def answer(example, hits, rng):
     """A click on the target's centre or half a screen away, with a mask around it."""
+    if isinstance(hits, Prediction):
+        return hits
     x0, y0, x1, y1 = example.target.box if example.target else (0, 0, 20, 20)
     x, y = ((x0 + x1) / 2 + (0 if hits else example.width / 2)) % example.width, (y0 + y1) / 2
     mask = Image.new("F", (256, 144))
@@ -60,8 +64,20 @@ def answer(example, hits, rng):
     return Prediction.from_click(example.id, Click(x, y, (rng.random() + hits) / 2, "region", np.asarray(mask)))
 
 
-def evaluate(folder, settings, experiments, benchmark="bench", need_images=True):
-    """`experiments` gives each one's way to answer: a function from an example's number to whether it hits."""
+def configure(**experiments):
+    """The config as the report is given it."""
+    settings = {"sources": {"mine": {"path": "a.json", "images": "shots"}}, "experiments": experiments}
+    return Config.model_validate(expand_sweeps(settings)).model_dump(mode="json", exclude={"resources"})
+
+
+def at_random(rate, seed):
+    """Hits that share of the examples. Those that one experiment finds hard, the others tend to as well."""
+    rng = random.Random(seed)
+    return lambda n: (n * 0.618 % 1 if rng.random() < 0.8 else rng.random()) < rate
+
+
+def evaluate(folder, settings, experiments, benchmark="bench", need_images=True, config=None):
+    """`experiments` has for each a function from an example's number to whether it hits, or to its prediction."""
     (read := folder / "read").mkdir(parents=True)
     prepare_benchmark(settings, need_images, 2, folder / "memo", read)
     examples, evaluations = read_jsonl(read / "examples.jsonl", Example), []
@@ -71,5 +87,5 @@ def evaluate(folder, settings, experiments, benchmark="bench", need_images=True)
         write_jsonl(out / "predictions.jsonl", (answer(one, hits(n), rng) for n, one in enumerate(examples)))
         score(read / "examples.jsonl", out / "predictions.jsonl", {}, out)
         evaluations.append(Evaluation(name, benchmark, out / "predictions.jsonl", out))
-    config = {"experiments": {name: {} for name in experiments}}
+    config = config or {"experiments": {name: {} for name in experiments}}
     return Results(config, benchmarks={benchmark: Benchmark(read, settings.path / "images")}, evaluations=evaluations)

@@ -5,14 +5,15 @@ from io import BytesIO
 
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from groundflow.report.page import write_report
-from tests.evaluated import evaluate, write_benchmark
+from tests.evaluated import at_random, configure, evaluate, write_benchmark
 
 pytestmark = pytest.mark.slow
 
 TEXTS = ["</script><b id=markup>save</b> & <!-- close", "{{ 1 + 1 }} ${1}", "打开", "设置"]
+CUT_OFF = "[...document.querySelectorAll('nav, .panel, select, th, td')].filter((e) => e.scrollWidth > e.clientWidth)"
 ODD_NAME = "<i id=markup>$x$"
 EXPERIMENTS = {"strong": lambda n: n % 10 != 0, ODD_NAME: lambda n: n % 2 == 0}
 
@@ -30,13 +31,13 @@ def visit(browser):
     """Fails the test if the page has an error, or asks for anything but itself."""
     context, faults = browser.new_context(offline=True), []
 
-    def open_page(folder, width=1280):
+    def open_page(folder, width=1280, fragment=""):
         page, address = context.new_page(), (folder / "report.html").as_uri()
         page.set_viewport_size({"width": width, "height": 800})
         page.on("pageerror", faults.append)
         page.on("console", lambda message: faults.append(message.text))
         page.on("request", lambda request: request.url.startswith((address, "data:")) or faults.append(request.url))
-        page.goto(address)
+        page.goto(address + fragment)
         return page
 
     yield open_page
@@ -53,6 +54,16 @@ def report(tmp_path_factory):
 
     settings = write_benchmark(folder / "data", 30, 10, size=(1600, 900), instructions=TEXTS, draw=blank)
     write_report(evaluate(folder, settings, EXPERIMENTS), folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def sweep(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sweep")
+    grid = {"backbone": ["Qwen/Qwen3.5-0.8B", "Qwen/Qwen2.5-VL-3B-Instruct"], "lora_rank": [1, 2, 4, 8, 16]}
+    config = configure(ablation={"sweep": grid | {"seed": [1, 2]}}, zoomed={"refine": "ablation", "zoom": True})
+    runs = {name: at_random(0.6, name) for name in config["experiments"]}
+    write_report(evaluate(folder, write_benchmark(folder / "data", 12, 6), runs, config=config), folder)
     return folder
 
 
@@ -90,6 +101,32 @@ def test_the_filters_choose_the_right_examples(visit, report):
     assert listed(page) == {0, 3, 9, 15, 21, 27}
     page.locator("#examples .card").first.click()
     assert page.locator("dialog[open] .outcome b").all_inner_texts() == list(EXPERIMENTS)
+
+
+def test_the_filters_are_kept_in_the_address(visit, report):
+    page = visit(report)
+    page.select_option("[name=experiment]", label=ODD_NAME)
+    page.select_option("[name=result]", "elsewhere")
+    page.select_option("[name=category]", label="group: Dev")
+    page.fill("[name=search]", "item 2")
+    assert listed(page) == {21, 27}
+    shared = visit(report, fragment="#" + page.url.partition("#")[2])
+    assert listed(shared) == {21, 27}
+    assert 0 <= shared.locator(".filters").bounding_box()["y"] < 400
+    shared.click("nav >> text=Scores")
+    assert listed(shared) == {21, 27}
+    shared.evaluate("location.hash = 'gallery?experiment=gone&result=miss'")
+    expect(shared.locator("#matches")).to_have_text("3 of 30 match.")
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_no_table_or_menu_of_a_large_sweep_is_cut_off(visit, sweep, width):
+    page = visit(sweep, width)
+    page.evaluate("document.querySelectorAll('details').forEach((details) => (details.open = true))")
+    page.wait_for_function(f"() => !{CUT_OFF}.length")
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    assert page.locator("table.stacked").count() > 0 or width == 1280
+    assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
 
 
 def test_users_text_stays_text_and_chinese_renders(visit, report):

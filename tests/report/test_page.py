@@ -1,5 +1,3 @@
-import csv
-import html
 import json
 import re
 from dataclasses import replace
@@ -11,25 +9,10 @@ from groundflow.data.jsonl import write_json, write_jsonl
 from groundflow.probing.results import ProbeMetrics, Verdict, VerdictSummary
 from groundflow.report import gallery, page
 from groundflow.report.inputs import Results
-from groundflow.report.page import write_report
 from tests.evaluated import evaluate, write_benchmark
+from tests.report.written import Page
 
 EXPERIMENTS = {"weak": lambda n: n % 2 == 0, "strong": lambda n: n % 10 != 0, "close": lambda n: n % 10 != 0 and n != 1}
-
-
-class Page:
-    def __init__(self, results, folder):
-        write_report(results, folder)
-        self.source = (folder / "report.html").read_text(encoding="utf-8")
-        self.text = words(re.sub(r"<(script|style).*?</\1>", "", self.source, flags=re.S))
-        self.headline = words(re.search("<h1>(.*?)</h1>", self.source, re.S)[1])
-        self.galleries = json.loads(re.search('id="galleries">(.*?)</script>', self.source)[1])
-        with (folder / "summary.csv").open(encoding="utf-8-sig", newline="") as file:
-            self.rows = list(csv.DictReader(file))
-
-
-def words(markup):
-    return " ".join(html.unescape(re.sub("<[^>]*>", "", re.sub("</t[dh]>", " ", markup))).split())
 
 
 @pytest.fixture(scope="module")
@@ -59,8 +42,9 @@ def test_the_headline_says_who_is_best_by_how_much_and_whether_it_is_real(result
 
 
 def test_the_headline_names_all_that_tie_and_does_not_praise_chance(benchmark, tmp_path):
-    headline = Page(evaluate(tmp_path, benchmark, dict.fromkeys("abc", lambda n: n == 0)), tmp_path).headline
-    assert headline == "a, b and c tie on bench, at 2.5%. A random click could do as well."
+    shown = Page(evaluate(tmp_path, benchmark, dict.fromkeys("abc", lambda n: n == 0)), tmp_path)
+    assert shown.headline == "a, b and c tie on bench, at 2.5%."
+    assert shown.warnings == ["a, b and c are no better than chance on bench: a random click could do as well."]
 
 
 def test_the_summary_has_a_row_for_each_experiment_and_the_same_results_give_the_same_bytes(results, tmp_path):
@@ -138,7 +122,8 @@ def test_a_trusted_probers_disagreements_are_pictured_in_its_order(results, tmp_
     assert "weak 3 66.7% 33.3% 1 1" in shown.text
     (data,) = shown.galleries
     assert [
-        (data["scenes"][place]["text"], data["scenes"][place]["answers"][0]["note"]) for place in data["findings"][0]
+        (data["scenes"][place]["text"], data["scenes"][place]["answers"][0]["note"])
+        for place in data["findings"]["weak"]
     ] == [
         ("open item 7", "prober: likely label error (0.90)"),
         ("open item 2", "prober: rejected hit (0.10)"),

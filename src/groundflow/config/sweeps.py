@@ -35,6 +35,12 @@ def is_seed(setting: str) -> bool:
     return setting.rpartition(".")[2] == "seed"
 
 
+def without_seeds(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {setting: without_seeds(inner) for setting, inner in value.items() if not is_seed(str(setting))}
+
+
 def expand_sweeps(settings: dict[str, Any]) -> dict[str, Any]:
     """The config with each sweep, and each refinement of one, replaced by its runs. Other faults are left in it."""
     experiments, known = settings.get("experiments"), settings.get("sweep_runs", {})
@@ -50,8 +56,7 @@ def expand_sweeps(settings: dict[str, Any]) -> dict[str, Any]:
                 raise UserError(f"Two experiments are named `{run_name}`, one of them by a sweep. Rename one.")
             expanded[run_name] = run
             if values:
-                group = _name(name, {setting: value for setting, value in values.items() if not is_seed(setting)})
-                runs[run_name] = SweepRun(sweep=name, group=group, swept=list(values))
+                runs[run_name] = SweepRun(sweep=name, group=_name(name, without_seeds(values)), swept=list(values))
     _refuse_sweeps_as_models(expanded, runs)
     return settings | {"experiments": expanded} | ({"sweep_runs": known | runs} if runs else {})
 
@@ -87,7 +92,7 @@ def _grid(name: str, sweep: Any) -> list[Values]:
     if not isinstance(sweep, dict | None):
         raise UserError(f"{where} must give each setting a list of values, as in `sweep: {{seed: [1, 2, 3]}}`.")
     lists: dict[str, list[Any]] = {}
-    for setting, values in _flattened(sweep or {}):
+    for setting, values in sorted(_flattened(sweep or {}), key=lambda item: is_seed(item[0])):
         if not (isinstance(values, list) and values):
             raise UserError(f"{where}.{setting} must be a list of one or more values, in square brackets.")
         if setting in lists:

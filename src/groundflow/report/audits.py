@@ -7,7 +7,7 @@ from groundflow.data.finish import Summary
 from groundflow.probing.results import Doubts
 from groundflow.report.formats import count
 from groundflow.report.inputs import Results, Source
-from groundflow.report.rankings import read_json
+from groundflow.report.runs import read_json
 from groundflow.report.scenes import Answer, PictureRequest, Scene
 from groundflow.scoring.leakage import Leaks
 

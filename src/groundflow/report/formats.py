@@ -1,14 +1,25 @@
-"""How the page writes numbers."""
+"""How the page writes numbers and lists."""
 
+import re
 from collections.abc import Sequence
 
 NOTHING = "–"
+MOST_NAMED = 5
 
 
 def count(number: int | None, noun: str = "") -> str:
     if number is None:
         return NOTHING
     return f"{number:,} {noun}{'' if number == 1 else 's'}" if noun else f"{number:,}"
+
+
+def mean_count(number: float) -> str:
+    """Of one run it is whole, and of several it may not be."""
+    return f"{number:,.1f}".removesuffix(".0")
+
+
+def spread(std: float | None) -> str:
+    return "" if std is None else f"± {100 * std:.1f}"
 
 
 def percent(rate: float | None, sign: str = "%") -> str:
@@ -33,4 +44,18 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"
 
 
-FILTERS = {format.__name__: format for format in (count, percent, points, interval, p_value, duration)}
+def listing(names: Sequence[str]) -> str:
+    """As in "a, b and c". A long list ends in a count."""
+    if len(names) > MOST_NAMED + 1:
+        names = [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED:,} others"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def name_parts(name: str) -> list[str]:
+    return re.split(r"(?=\.[a-z])", name)
+
+
+FILTERS = {
+    format.__name__: format
+    for format in (count, mean_count, spread, percent, points, interval, p_value, duration, listing, name_parts)
+}

@@ -9,19 +9,23 @@ from typing import TypeVar
 import msgspec
 
 from groundflow.data.examples import Example
-from groundflow.data.jsonl import iter_jsonl
 from groundflow.data.predictions import Prediction
 from groundflow.probing.results import Verdict
 from groundflow.report.rankings import Ranking
+from groundflow.report.runs import Run, read_predictions
 from groundflow.report.scenes import Answer, PagePictures, PictureRequest, Scene
 from groundflow.report.tables import CROSS
+from groundflow.scoring.misses import Miss
 
 T = TypeVar("T")
 
 LIST_BYTES = 4_000_000
 MOST_LISTED = 20_000
 MOST_PICTURED = 1500
+MOST_DETAILED = 12
+LEAST_ANSWER_BYTES = 20
 FINDINGS_SHOWN = 4
+MISSES = list(Miss)
 
 
 class Gallery(msgspec.Struct):
@@ -30,11 +34,14 @@ class Gallery(msgspec.Struct):
     name: str
     experiments: list[str]
     """In the order of each scene's answers."""
+    detailed: list[str]
+    """The experiments whose masks, and close-ups of whose clicks, are in the page."""
     examples: int
     categories: list[str]
+    misses: list[Miss]
     scenes: list[Scene]
-    findings: list[list[int]]
-    """For each experiment, the scenes on which the prober disagrees with the box, likely label errors first."""
+    findings: dict[str, list[int]]
+    """By experiment, the scenes on which the prober disagrees with the box, likely label errors first."""
 
 
 def build_galleries(rankings: list[Ranking], pictures: PagePictures, budget: int) -> list[Gallery]:
@@ -45,36 +52,53 @@ def build_galleries(rankings: list[Ranking], pictures: PagePictures, budget: int
 
 
 def _gallery(ranking: Ranking, budget: int) -> tuple[Gallery, list[PictureRequest]]:
-    entries = ranking.entries
-    verdicts = [{verdict.id: verdict for verdict in entry.verdicts} for entry in entries]
-    findings = [[verdict.id for verdict in entry.verdicts if verdict.finding][:FINDINGS_SHOWN] for entry in entries]
-    order = _order(ranking, {id for ids in findings for id in ids})[:MOST_LISTED]
-    listed = {ranking.examples[number].id for number in order}
-    predictions = [
-        {line.id: line for line in iter_jsonl(entry.files.predictions, Prediction) if line.id in listed}
-        for entry in entries
-    ]
+    runs, detailed = _runs(ranking), _detailed(ranking)
+    verdicts = [{verdict.id: verdict for verdict in run.verdicts} for run in runs]
+    findings = {run.name: [each.id for each in run.verdicts if each.finding][:FINDINGS_SHOWN] for run in detailed}
+    most = min(MOST_LISTED, budget // (LEAST_ANSWER_BYTES * len(runs)))
+    order = _order(ranking, {id for ids in findings.values() for id in ids})[:most]
+    predictions = [read_predictions(run.files.predictions, [ranking.examples[n] for n in order]) for run in runs]
     categories: dict[str, int] = {}
     scenes: list[Scene] = []
     requests, places = [], {}
-    for number in order:
+    for place, number in enumerate(order):
         example = ranking.examples[number]
-        lines = [lines.get(example.id, Prediction(example.id, None, None)) for lines in predictions]
+        lines = [lines[place] or Prediction(example.id, None, None) for lines in predictions]
         scene = _scene(example)
         scene.categories = [categories.setdefault(name, len(categories)) for name in _categories(example)]
         scene.answers = [
-            _answer(line, entry.outcomes[number].hit, judged.get(example.id))
-            for line, entry, judged in zip(lines, entries, verdicts, strict=True)
+            _answer(line, run.outcomes[number].hit, run.misses[number], judged.get(example.id))
+            for line, run, judged in zip(lines, runs, verdicts, strict=True)
         ]
         if (budget := budget - len(msgspec.json.encode(scene))) < 0:
             break
-        places[example.id] = len(scenes)
+        places[example.id] = place
         scenes.append(scene)
         if ranking.files.images and example.sha256:
-            requests.append(PictureRequest(scene, ranking.files.images / example.image, lines))
-    names = [entry.name for entry in entries]
-    found = [[places[id] for id in ids if id in places] for ids in findings]
-    return Gallery(ranking.name, names, len(ranking.examples), list(categories), scenes, found), requests
+            shown = {n: line for n, line in enumerate(lines) if runs[n] in detailed}
+            requests.append(PictureRequest(scene, ranking.files.images / example.image, shown))
+    gallery = Gallery(
+        name=ranking.name,
+        experiments=[run.name for run in runs],
+        detailed=[run.name for run in detailed],
+        examples=len(ranking.examples),
+        categories=list(categories),
+        misses=MISSES,
+        scenes=scenes,
+        findings={name: [places[id] for id in ids if id in places] for name, ids in findings.items()},
+    )
+    return gallery, requests
+
+
+def _runs(ranking: Ranking) -> list[Run]:
+    return [run for group in ranking.groups for run in group.runs]
+
+
+def _detailed(ranking: Ranking) -> list[Run]:
+    """One run of each group before a second of any. The last group is among them, as the one most in need of a look."""
+    best, *others = ranking.groups
+    groups = [best, *others[-1:], *others[:-1]]
+    return list(_take_turns(group.runs for group in groups))[:MOST_DETAILED]
 
 
 def _order(ranking: Ranking, first: set[str]) -> list[int]:
@@ -83,9 +107,9 @@ def _order(ranking: Ranking, first: set[str]) -> list[int]:
     random.Random(0).shuffle(numbers)
     kinds: dict[Hashable, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
     for number in numbers:
-        hits = [entry.outcomes[number].hit for entry in ranking.entries]
+        hits = {run.outcomes[number].hit for run in ranking.runs}
         category = tuple(_categories(ranking.examples[number])[:1])
-        kinds[hits[0], len(set(hits))][category].append(number)
+        kinds[ranking.best.runs[0].misses[number], len(hits)][category].append(number)
     order = _take_turns(_take_turns(categories.values()) for categories in kinds.values())
     return sorted(order, key=lambda number: ranking.examples[number].id not in first)
 
@@ -108,7 +132,7 @@ def _scene(example: Example) -> Scene:
     return scene
 
 
-def _answer(line: Prediction, hit: bool | None, verdict: Verdict | None) -> Answer:
+def _answer(line: Prediction, hit: bool | None, miss: Miss | None, verdict: Verdict | None) -> Answer:
     note = None
     if verdict:
         note = f"prober: {verdict.finding or ('accepted' if verdict.accepted else 'rejected')} ({verdict.score:.2f})"
@@ -116,6 +140,7 @@ def _answer(line: Prediction, hit: bool | None, verdict: Verdict | None) -> Answ
         line.x and round(line.x, 1),
         line.y and round(line.y, 1),
         hit,
+        MISSES.index(miss) if miss else None,
         line.confidence and round(line.confidence, 2),
         note,
     )

@@ -1,51 +1,40 @@
-"""Each benchmark's experiments, ranked and compared."""
+"""Each benchmark's groups of runs, ranked and compared."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from pathlib import Path
-from typing import Any
-
-import msgspec
+from math import comb
 
 from groundflow.data.examples import Example
 from groundflow.data.jsonl import read_jsonl
-from groundflow.probing.results import ProbeMetrics, Verdict
-from groundflow.report.inputs import Benchmark, Evaluation, Results
-from groundflow.scoring.metrics import Metrics
-from groundflow.scoring.outcomes import Outcome
-from groundflow.scoring.paired import Difference, paired_test
+from groundflow.report.experiments import Experiments
+from groundflow.report.inputs import Benchmark, Results
+from groundflow.report.runs import Group, Run, read_runs
+from groundflow.scoring.paired import Difference, compare_groups
 
 SIGNIFICANCE = 0.05
-
-
-def read_json(path: Path, type: Any = Any) -> Any:
-    return msgspec.json.decode(path.read_bytes(), type=type)
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One experiment on one benchmark."""
-
-    name: str
-    files: Evaluation
-    refines: str | None
-    metrics: Metrics
-    outcomes: list[Outcome]
-    probe: ProbeMetrics | None
-    verdicts: list[Verdict]
+MOST_PAIRED = 8
+"""Up to this many groups, every pair is compared. Beyond it, each is compared with the best."""
 
 
 @dataclass(frozen=True)
 class Comparison:
-    first: Entry
-    second: Entry
+    first: Group
+    second: Group
     test: Difference
     """Of the first against the second."""
+    adjusted_p: float
+    """Allows for the number of pairs."""
 
     @property
     def real(self) -> bool:
-        return self.test.p_value < SIGNIFICANCE
+        return self.adjusted_p < SIGNIFICANCE
+
+    @property
+    def ignores_seeds(self) -> bool:
+        """Whether the seed matters to the result, and there was no second seed to show how much."""
+        return (self.first.seeded or self.second.seeded) and len(self.first.runs + self.second.runs) == 2
 
 
 @dataclass(frozen=True)
@@ -53,67 +42,81 @@ class Ranking:
     name: str
     files: Benchmark
     examples: list[Example]
-    entries: list[Entry]
+    groups: list[Group]
     """Best first."""
+    experiments: Experiments
+    pairs: int
+    """Of groups, over all benchmarks. Untested pairs count too, since the scores chose which ones are tested."""
 
     @property
-    def best(self) -> Entry:
-        return self.entries[0]
+    def best(self) -> Group:
+        return self.groups[0]
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        """Best first."""
+        return sorted((run for group in self.groups for run in group.runs), key=lambda run: -run.metrics.hits)
 
     @property
     def labelled(self) -> bool:
-        return self.best.metrics.examples > 0
+        return self.runs[0].metrics.examples > 0
+
+    @property
+    def has_seeds(self) -> bool:
+        return len(self.runs) > len(self.groups)
 
     @property
     def leaked(self) -> int | None:
         """The most examples that leaked into any experiment's training data. None where that was not checked."""
-        return max((entry.metrics.leaked for entry in self.entries if entry.metrics.leaked is not None), default=None)
+        return max((run.metrics.leaked for run in self.runs if run.metrics.leaked is not None), default=None)
+
+    @cached_property
+    def against_best(self) -> dict[str, Comparison]:
+        """The best group against each other one, by that one's name."""
+        return {group.name: self._compare(self.best, group) for group in self.groups[1:] if self.labelled}
+
+    @property
+    def has_winner(self) -> bool:
+        return bool(self.against_best) and all(comparison.real for comparison in self.against_best.values())
+
+    def verdict(self, group: Group) -> str:
+        """How the group stands to the others, in words."""
+        if comparison := self.against_best.get(group.name):
+            return "worse than the highest" if comparison.real else "could equal the highest"
+        return "better than all others" if self.has_winner else "highest" if self.against_best else ""
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
-        """Every pair, the better one first. The best against the runner-up leads."""
-        return [_comparison(*pair) for pair in combinations(self.entries, 2)] if self.labelled else []
-
-    def against_best(self, entry: Entry) -> Comparison | None:
-        return next(
-            (
-                comparison
-                for comparison in self.comparisons
-                if comparison.first is self.best and comparison.second is entry
-            ),
-            None,
-        )
+        """In each, the group with the higher score is first."""
+        others = self.groups[1:] if self.labelled and len(self.groups) <= MOST_PAIRED else []
+        return [*self.against_best.values(), *(self._compare(*pair) for pair in combinations(others, 2))]
 
     @cached_property
     def refinements(self) -> list[Comparison]:
-        """Each refined experiment against the one that it refines."""
-        named = {entry.name: entry for entry in self.entries} if self.labelled else {}
-        return [_comparison(entry, named[entry.refines]) for entry in self.entries if entry.refines in named]
+        """Each refined group against the one that it refines."""
+        group_of = {run.name: group for group in self.groups for run in group.runs if self.labelled}
+        refined = [(group, self.experiments.refines(group.runs[0].name)) for group in self.groups]
+        return [self._compare(group, group_of[name]) for group, name in refined if name in group_of]
+
+    def _compare(self, first: Group, second: Group) -> Comparison:
+        a, b = ([run.outcomes for run in group.runs] for group in (first, second))
+        test = compare_groups(a, b, seeded=first.seeded and second.seeded)
+        return Comparison(first, second, test, min(test.p_value * self.pairs, 1.0))
 
 
-def load_rankings(results: Results) -> list[Ranking]:
-    rankings = []
+def load_rankings(results: Results, experiments: Experiments) -> list[Ranking]:
+    loaded = []
     for name, benchmark in results.benchmarks.items():
-        scored = [files for files in results.evaluations if files.benchmark == name and not files.was_refused]
-        entries = [_entry(files, results) for files in scored]
-        if entries:
-            entries.sort(key=lambda entry: -entry.metrics.hits)
+        if scored := [files for files in results.evaluations if files.benchmark == name and not files.was_refused]:
             examples = read_jsonl(benchmark.folder / "examples.jsonl", Example)
-            rankings.append(Ranking(name, benchmark, examples, entries))
-    return rankings
+            loaded.append((name, benchmark, examples, _ranked_groups(read_runs(scored, examples), experiments)))
+    pairs = sum(comb(len(groups), 2) for *_, groups in loaded if groups[0].runs[0].metrics.examples)
+    return [Ranking(*parts, experiments, pairs) for parts in loaded]
 
 
-def _entry(files: Evaluation, results: Results) -> Entry:
-    return Entry(
-        name=files.experiment,
-        files=files,
-        refines=results.config["experiments"][files.experiment].get("refine"),
-        metrics=read_json(files.scores / "metrics.json", Metrics),
-        outcomes=read_jsonl(files.scores / "outcomes.jsonl", Outcome),
-        probe=read_json(files.probe / "metrics.json", ProbeMetrics) if files.probe else None,
-        verdicts=read_jsonl(files.probe / "verdicts.jsonl", Verdict) if files.probe else [],
-    )
-
-
-def _comparison(first: Entry, second: Entry) -> Comparison:
-    return Comparison(first, second, paired_test(first.outcomes, second.outcomes))
+def _ranked_groups(runs: list[Run], experiments: Experiments) -> list[Group]:
+    members = defaultdict(list)
+    for run in runs:
+        members[experiments.group[run.name]].append(run)
+    groups = [Group(name, some, experiments.seed(some[0].name) is not None) for name, some in members.items()]
+    return sorted(groups, key=lambda group: -group.score.hits) if runs[0].metrics.examples else groups

@@ -1,9 +1,9 @@
 """A screenshot with boxes and clicks on it, as the page's script draws it, and the pictures that it needs."""
 
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from io import BytesIO
 from itertools import chain
@@ -34,6 +34,8 @@ class Answer(msgspec.Struct, omit_defaults=True):
     x: float | None
     y: float | None
     hit: bool | None = None
+    miss: int | None = None
+    """The kind of miss, by its place in the gallery's list."""
     confidence: float | None = None
     note: str | None = None
     mask: int | None = None
@@ -70,8 +72,8 @@ class PictureRequest:
 
     scene: Scene
     screenshot: Path
-    predictions: Sequence[Prediction] = ()
-    """One for each answer, for their masks."""
+    predictions: Mapping[int, Prediction] = field(default_factory=dict)
+    """The answers, by their place in the scene, that get a mask and a close-up."""
 
 
 class PagePictures:
@@ -93,11 +95,11 @@ class PagePictures:
             batches = (pool.map(encode, requests[n : n + BATCH]) for n in range(0, len(requests), BATCH))
             encoded = zip(requests, chain.from_iterable(batches), strict=True)
             for request, (layers, masks) in tqdm(encoded, description, len(requests)):
-                if not self._add([address for address, _ in layers] + [mask for mask in masks if mask], budget):
+                if not self._add([address for address, _ in layers] + list(masks.values()), budget):
                     return
                 request.scene.layers = [(self.numbers[address], place) for address, place in layers]
-                for answer, mask in zip(request.scene.answers, masks, strict=False):
-                    answer.mask = self.numbers[mask] if mask else None
+                for place, mask in masks.items():
+                    request.scene.answers[place].mask = self.numbers[mask]
 
     def _add(self, addresses: Iterable[str], budget: int) -> bool:
         new = [address for address in dict.fromkeys(addresses) if address not in self.numbers]
@@ -108,11 +110,11 @@ class PagePictures:
         return True
 
 
-def _frame(scene: Scene, size: tuple[int, int]) -> list[Window]:
+def _frame(scene: Scene, answers: list[Answer], size: tuple[int, int]) -> list[Window]:
     """Sets the scene's close-ups, and returns them."""
     windows = [_window(box, size) for box in scene.boxes[:1]]
     scene.window = windows[0] if windows else None
-    for answer in scene.answers:
+    for answer in answers:
         if answer.x is None or answer.y is None or not _shows((0, 0, *size), answer.x, answer.y):
             continue
         window = next((window for window in windows if _shows(window, answer.x, answer.y)), None)
@@ -122,19 +124,19 @@ def _frame(scene: Scene, size: tuple[int, int]) -> list[Window]:
     return windows
 
 
-def _encode_pictures(request: PictureRequest, side: int) -> tuple[list[tuple[str, Window]], list[str | None]]:
+def _encode_pictures(request: PictureRequest, side: int) -> tuple[list[tuple[str, Window]], dict[int, str]]:
     image, scene = open_image(request.screenshot), request.scene
     if scene.size is None:
         _to_pixels(scene, *image.size)
-    windows = _frame(scene, image.size)
+    windows = _frame(scene, [scene.answers[place] for place in request.predictions] or scene.answers, image.size)
     whole = max(image.size) <= WHOLE_SIDE
     layers = [(_encode(image, WHOLE_SIDE, 80) if whole else _encode(image, side, 55), (0, 0, *image.size))]
     if not whole:
         layers += [
             (_encode(image.crop((x, y, x + w, y + h)), 2 * CLOSE_UP[0], 70), (x, y, w, h)) for x, y, w, h in windows
         ]
-    masks = [prediction.mask_image() for prediction in request.predictions]
-    return layers, [_encode(mask, WHOLE_SIDE, 60) if mask else None for mask in masks]
+    masks = {place: prediction.mask_image() for place, prediction in request.predictions.items()}
+    return layers, {place: _encode(mask, WHOLE_SIDE, 60) for place, mask in masks.items() if mask}
 
 
 def _to_pixels(scene: Scene, width: int, height: int) -> None:

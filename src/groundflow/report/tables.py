@@ -1,14 +1,20 @@
-"""A benchmark's official table, laid out as papers lay it out."""
+"""The page's tables. A benchmark's official one is laid out as papers lay it out."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from groundflow.report import published
 from groundflow.report.rankings import Ranking
-from groundflow.scoring.intervals import Tally
+from groundflow.report.runs import Group
 from groundflow.scoring.metrics import SIZE_TABLE
+from groundflow.scoring.misses import Miss
 
 CROSS = " / "
+FIRST_ROWS = 12
+"""The other rows of a long table are folded away."""
+MOST_JOBS = 5000
+MOST_ROWS = 100
+"""Of a table on the page. The CSV files have every row."""
 PRINTED_ORDER = ("mobile", "desktop", "web", "Dev", "Creative", "CAD", "Scientific", "Office", "OS", "text", "icon")
 
 
@@ -22,7 +28,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Tables:
-    groups: list[tuple[str, list[Column]]]
+    headings: list[tuple[str, list[Column]]]
     """The official table's columns, under their headings."""
     mean_of: str | None
     """The breakdown whose unweighted mean is also in use."""
@@ -33,7 +39,7 @@ class Tables:
 
 
 def lay_out(ranking: Ranking) -> Tables:
-    breakdowns = ranking.best.metrics.breakdowns
+    breakdowns = ranking.runs[0].metrics.breakdowns
     crossed = next((table for table in breakdowns if _is_grid(table, breakdowns)), None)
     groups, shown = [], {SIZE_TABLE}
     if crossed:
@@ -47,7 +53,7 @@ def lay_out(ranking: Ranking) -> Tables:
         groups.append(("All", [Column(kind, inner, kind) for kind in kinds]))
     known_as = published.recognise(ranking.examples)
     return Tables(
-        groups=groups,
+        headings=groups,
         mean_of=crossed if crossed == "platform / data_type" else None,
         others=[
             table for table, rows in breakdowns.items() if table not in shown and CROSS not in table and len(rows) > 1
@@ -57,8 +63,14 @@ def lay_out(ranking: Ranking) -> Tables:
     )
 
 
-def tallies(ranking: Ranking, table: str, row: str) -> list[Tally]:
-    return [entry.metrics.breakdowns[table][row] for entry in ranking.entries]
+def most_hits(groups: list[Group], table: str, row: str) -> float | None:
+    """None where there is nothing to compare."""
+    return max(group.score_in(table, row).hits for group in groups) if groups[1:] else None
+
+
+def kinds_of_miss(ranking: Ranking) -> list[Miss]:
+    usual = (Miss.NEAR, Miss.OTHER_ELEMENT, Miss.EMPTY_MASK, Miss.ELSEWHERE)
+    return [kind for kind in Miss if kind in usual or any(group.misses[kind] for group in ranking.groups)]
 
 
 def _is_grid(table: str, breakdowns: Mapping[str, Collection[str]]) -> bool:

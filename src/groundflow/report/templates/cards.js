@@ -45,7 +45,8 @@ function outcome(scene, answer, experiment, place) {
   const [kind, word] = answer.hit === undefined ? ["plain", "no label"] : answer.hit ? ["good", "hit"] : ["bad", "miss"];
   const onScreen = [answer.x, answer.y].every((value, axis) => value >= 0 && value <= scene.size[axis]);
   const facts = [
-    answer.x === null ? "no click" : `${onScreen ? "at" : "off the screen, at"} ${Math.round(answer.x)}, ${Math.round(answer.y)}`,
+    answer.x !== null && answer.why,
+    answer.x === null ? answer.why ?? "no click" : `${onScreen ? "at" : "off the screen, at"} ${Math.round(answer.x)}, ${Math.round(answer.y)}`,
     answer.confidence !== undefined && `confidence ${answer.confidence.toFixed(2)}`,
     answer.note,
   ];
