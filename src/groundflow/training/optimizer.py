@@ -5,6 +5,7 @@ import math
 import torch
 from accelerate import Accelerator, DeepSpeedPlugin, DistributedDataParallelKwargs, PartialState
 from torch import nn
+from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 
 from groundflow.config.training import TrainedExperiment
 
@@ -23,7 +24,10 @@ def new_accelerator(experiment: TrainedExperiment, device: torch.device) -> Acce
         "gradient_accumulation_steps": 1,
         "gradient_clipping": experiment.max_grad_norm,
     }
-    return Accelerator(deepspeed_plugin=DeepSpeedPlugin(hf_ds_config=config, zero3_init_flag=False))
+    accelerator = Accelerator(deepspeed_plugin=DeepSpeedPlugin(hf_ds_config=config))
+    # Or transformers would shard every model that is loaded from now on, such as the one for the export.
+    unset_hf_deepspeed_config()
+    return accelerator
 
 
 def new_optimizer(model: nn.Module, experiment: TrainedExperiment) -> torch.optim.AdamW:
