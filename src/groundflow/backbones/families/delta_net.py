@@ -1,6 +1,5 @@
 """Qwen3.5's linear attention over a forest. The stock layer would carry its state from one prompt into the next."""
 
-import math
 from collections.abc import Iterator
 from functools import partial
 from itertools import groupby
@@ -16,6 +15,7 @@ from transformers.models.qwen3_5.modeling_qwen3_5 import (
     torch_chunk_gated_delta_rule,
 )
 
+from groundflow.backbones.packing.bundles import size_class
 from groundflow.backbones.packing.forest import Forest, Runs
 
 CHUNK = 64
@@ -100,7 +100,7 @@ class ForestDeltaNet(Qwen3_5GatedDeltaNet):
 def _similar_neighbours(lengths: list[int]) -> Iterator[slice]:
     """Within a fifth of one another, or within one chunk: a short run padded to a long one costs as much memory."""
     start = 0
-    for _, alike in groupby(lengths, key=lambda length: math.floor(math.log(max(length, CHUNK), 1.2))):
+    for _, alike in groupby(lengths, key=lambda length: size_class(max(length, CHUNK))):
         stop = start + len(list(alike))
         yield slice(start, stop)
         start = stop

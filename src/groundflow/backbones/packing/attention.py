@@ -42,14 +42,15 @@ def _varlen(qkv: list[Tensor], boundaries: Tensor, longest: int, scale: float, c
     return attended[None]
 
 
-def _one_by_one(qkv: list[Tensor], lengths: list[int], scale: float) -> Tensor:
+def _one_by_one(qkv: list[Tensor], lengths: list[int], scale: float, causal: bool = False) -> Tensor:
     """Neighbours of equal length share a call."""
     groups = [(length, len(list(same))) for length, same in groupby(lengths)]
     sizes = [length * count for length, count in groups]
     outputs = []
     for (length, count), *parts in zip(groups, *(part[0].split(sizes, dim=1) for part in qkv), strict=True):
         query, key, value = (part.unflatten(1, (count, length)).transpose(0, 1) for part in parts)
-        outputs.append(scaled_dot_product_attention(query, key, value, scale=scale).transpose(1, 2).flatten(0, 1))
+        attended = scaled_dot_product_attention(query, key, value, is_causal=causal, scale=scale)
+        outputs.append(attended.transpose(1, 2).flatten(0, 1))
     return (outputs[0] if len(outputs) == 1 else torch.cat(outputs))[None]
 
 
@@ -92,19 +93,35 @@ def forest_attention(
         return sdpa_attention_forward(module, query, key, value, attention_mask, scaling=scaling, **options)
     groups = module.num_key_value_groups
     qkv = [query.to(value.dtype), *(part.to(value.dtype).repeat_interleave(groups, dim=1) for part in (key, value))]
-    if _has_varlen(value) and not forest.forks:
-        return _varlen(qkv, forest.boundaries, max(forest.lengths), scaling, causal=True), None
-    outputs = []
-    trees = zip(forest.prompts, *(part.split(forest.lengths, dim=2) for part in qkv), strict=True)
     with sdpa_kernel(UNPLANNED):
-        for number, (prompt, q, k, v) in enumerate(trees):
-            trunk = len(prompt.trunk)
-            head = (part[:, :, :trunk] for part in (q, k, v))
-            outputs.append(scaled_dot_product_attention(*head, is_causal=True, scale=scaling))  # type: ignore[misc]
-            if prompt.branches:
-                mask = forest.branch_masks[number]
-                outputs.append(scaled_dot_product_attention(q[:, :, trunk:], k, v, attn_mask=mask, scale=scaling))
-    return torch.cat([output.transpose(1, 2) for output in outputs], dim=1), None
+        return (_forked(qkv, forest, scaling) if forest.forks else _trunks(qkv, forest, scaling)), None
+
+
+def _trunks(qkv: list[Tensor], forest: Forest, scale: float) -> Tensor:
+    trunks = forest.trunks
+    if _has_varlen(qkv[2]):
+        return _varlen(qkv, trunks.boundaries, max(trunks.lengths), scale, causal=True)
+    return _one_by_one(qkv, trunks.lengths, scale, causal=True)
+
+
+def _forked(qkv: list[Tensor], forest: Forest, scale: float) -> Tensor:
+    layout, masks = forest.layout, forest.layout.masks(qkv[2].dtype)
+
+    def gathered(part: Tensor, places: Tensor, axis: int) -> tuple[Tensor, ...]:
+        sizes = [sum(forest.trunks.lengths), *(len(mask) * mask.shape[axis] for mask in masks)]
+        return part[0].transpose(0, 1).index_select(0, places).split(sizes)
+
+    def as_batch(parts: tuple[Tensor, ...], rows: int) -> list[Tensor]:
+        return [part.unflatten(0, (rows, -1)).transpose(1, 2) for part in parts]
+
+    queries, keys, values = map(gathered, qkv, [layout.queries, layout.keys, layout.keys], [2, 3, 3])
+    trunks, *batches = zip(queries, keys, values, strict=True)
+    outputs = [_trunks(as_batch(trunks, 1), forest, scale)[0]]
+    for batch, mask in zip(batches, masks, strict=True):
+        query, key, value = as_batch(batch, len(mask))
+        attended = scaled_dot_product_attention(query, key, value, attn_mask=mask, scale=scale)
+        outputs.append(attended.transpose(1, 2).flatten(0, 1))
+    return torch.cat(outputs).index_select(0, layout.restore)[None]
 
 
 AttentionInterface.register(FRAMES, frame_attention)

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from groundflow.backbones.packing.bundles import PADDING, bundle
 from groundflow.backbones.prompt import Prompt
 
 
@@ -28,24 +29,13 @@ class Forest:
         self.forks = any(prompt.branches for prompt in prompts)
 
     @cached_property
-    def boundaries(self) -> Tensor:
-        return to_device(self.starts, self.device, torch.int32)
-
-    @cached_property
     def image_slots(self) -> Tensor:
         slots = [prompt.image_slots + start for prompt, start in zip(self.prompts, self.starts, strict=False)]
         return to_device(np.concatenate(slots), self.device)
 
     @cached_property
-    def branch_masks(self) -> list[Tensor]:
-        """For each prompt, [branch tokens, all its tokens]: a branch sees the trunk, and itself so far."""
-        masks = []
-        for prompt in self.prompts:
-            trunk, runs = len(prompt.trunk), prompt.run_lengths
-            run = to_device(np.repeat(np.arange(len(runs)), runs), self.device)
-            place = torch.arange(len(prompt), device=self.device)
-            masks.append((run == 0) | ((run[trunk:, None] == run) & (place <= place[trunk:, None])))
-        return masks
+    def layout(self) -> "AttentionLayout":
+        return AttentionLayout(self)
 
     @cached_property
     def run_lengths(self) -> list[int]:
@@ -71,3 +61,37 @@ class Runs:
         self.prompts = to_device(owners[chosen], forest.device)
         self.boundaries_on_host = torch.tensor([0, *self.lengths]).cumsum(0)
         self.boundaries = to_device(self.boundaries_on_host, forest.device)
+
+
+class AttentionLayout:
+    """A forest's tokens in the order in which attention takes them: the trunks, and then each batch of bundles."""
+
+    def __init__(self, forest: Forest) -> None:
+        device, runs = forest.device, forest.run_lengths
+        # A GPU's kernel would copy a mask of any other width, in every block.
+        batches = bundle(forest.prompts, key_multiple=16 if device.type == "cuda" else 1)
+        in_trunk = np.array([not at for prompt in forest.prompts for at in range(len(prompt.run_lengths))]).repeat(runs)
+        queries, keys = (
+            np.concatenate([np.flatnonzero(in_trunk), *(rows.ravel() for rows in part)])
+            for part in zip(*batches, strict=True)
+        )
+        self.queries, self.keys = to_device(queries.clip(0), device), to_device(keys.clip(0), device)
+        # Where each of the forest's tokens is among the queries. Padding sorts first.
+        self.restore = to_device(queries.argsort()[-len(in_trunk) :], device)
+
+        run, shared = to_device(np.arange(len(runs)).repeat(runs), device), to_device(in_trunk, device, torch.bool)
+        self._visible = []
+        for batch in batches:
+            query, key = (
+                to_device(batch.queries[:, None, :, None], device),
+                to_device(batch.keys[:, None, None], device),
+            )
+            own_so_far = (run[key] == run[query]) & (key <= query)
+            self._visible.append((key != PADDING) & (shared[key] | own_so_far))
+        self._masks: dict[torch.dtype, list[Tensor]] = {}
+
+    def masks(self, dtype: torch.dtype) -> list[Tensor]:
+        """For each batch, [bundles, 1, queries, keys], to be added. All blocks share them; booleans they would copy."""
+        if dtype not in self._masks:
+            self._masks[dtype] = [torch.where(each, 0.0, -torch.inf).to(dtype) for each in self._visible]
+        return self._masks[dtype]
