@@ -12,13 +12,35 @@ from groundflow.data.layouts import conversation
 from groundflow.data.samples import Box
 from groundflow.data.screens import app, desktop
 from groundflow.data.screens.canvas import Screen
+from groundflow.errors import UserError
 
 STYLES: dict[str, Callable[[Random], Screen]] = {"app": app.draw, "desktop": desktop.draw}
+Screens = dict[str, list[tuple[str, Box]]]
+"""Each image's instructions, with their boxes from 0 to 1."""
 
 
-def generate_screens(settings: ScreensSettings, out: Path) -> None:
+def generate_screens(settings: ScreensSettings, out: Path, threads: int = 1) -> None:
+    """Rendered screens resume from what an earlier call left in `out`."""
     (out / "images").mkdir(exist_ok=True)
-    screens: dict[str, list[tuple[str, Box]]] = {}
+    screens = _render(settings, threads, out) if settings.rendered else _draw(settings, out)
+    swapped = _swap_labels(list(screens.values()), settings.swapped_labels, Random(settings.seed))
+    write_jsonl(out / "swapped.jsonl", ({"record": record, "turn": 2 * target + 1} for record, target in swapped))
+    write_json(out / "screens.json", [conversation(name, targets, "xyxy-unit") for name, targets in screens.items()])
+
+
+def _render(settings: ScreensSettings, threads: int, out: Path) -> Screens:
+    try:
+        from groundflow.data.screens.harvest.run import harvest
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"`pages` and `style: widgets` need the package {error.name}. "
+            'In groundflow\'s folder, run: pip install ".[harvest]"'
+        ) from None
+    return harvest(settings, threads, out)
+
+
+def _draw(settings: ScreensSettings, out: Path) -> Screens:
+    screens: Screens = {}
     for number in tqdm(range(settings.count), "Drawing screens"):
         # A generator for each screen, so that a larger count only adds screens.
         rng = Random(f"{settings.seed} {number}")
@@ -29,9 +51,7 @@ def generate_screens(settings: ScreensSettings, out: Path) -> None:
             (instruction, (x0 / width, y0 / height, x1 / width, y1 / height))
             for instruction, (x0, y0, x1, y1) in rng.sample(screen.targets, len(screen.targets))
         ]
-    swapped = _swap_labels(list(screens.values()), settings.swapped_labels, Random(settings.seed))
-    write_jsonl(out / "swapped.jsonl", ({"record": record, "turn": 2 * target + 1} for record, target in swapped))
-    write_json(out / "screens.json", [conversation(name, targets, "xyxy-unit") for name, targets in screens.items()])
+    return screens
 
 
 def _swap_labels(screens: list[list[tuple[str, Box]]], share: float, rng: Random) -> list[tuple[int, int]]:

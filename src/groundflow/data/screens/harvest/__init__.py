@@ -1,0 +1,1 @@
+"""Screens rendered in Chromium, and labelled from their DOM."""

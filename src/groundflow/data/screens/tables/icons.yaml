@@ -1,0 +1,136 @@
+# Each line: what people call an icon | what it does | its names in the icon fonts, and in pages' classes.
+# A font draws the first of these names that it has: a later one may mean something else there.
+- close, x, cross | close it, close this, dismiss it | close x xmark times chrome-close × ✕ ✖
+- minimize | minimize the window, hide the window | window-minimize chrome-minimize
+- maximize | maximize the window, make the window fill the screen | window-maximize chrome-maximize
+- menu, hamburger, main menu | open the menu, open the main menu, show the application menu | menu bars list three-bars ☰
+- more, three dots, more options | show more options, see more actions, open the overflow menu | dots-vertical dots-horizontal ellipsis ellipsis-vertical dots-three-vertical dots-three more-2 more kebab-vertical more-vert three-dots ⋮ …
+- search, magnifier, magnifying glass | search, find something, start a search, open the search bar | magnify search magnifying-glass
+- settings, gear, preferences | open the settings, change the preferences, configure it | cog gear gear-six settings-3 settings-gear settings ⚙
+- add, plus, new | add an item, add a new one, create a new entry, increase the value | plus add +
+- remove, minus | remove the selected item, decrease the value, take one away | minus subtract −
+- delete, trash, bin | delete it, move it to the trash, delete the selected item | delete trash trash-can delete-bin trash-simple 🗑
+- edit, pencil | edit it, rename it, change this entry | pencil pen edit pencil-simple ✎
+- back, left arrow | go back, return to the previous page | arrow-left arrow-back ←
+- forward, right arrow | go forward, move ahead | arrow-right arrow-forward →
+- previous, left chevron | go to the previous one, show the one before | chevron-left caret-left angle-left arrow-left-s ‹
+- next, right chevron | go to the next one, show the following one | chevron-right caret-right angle-right arrow-right-s ›
+- up, up arrow | move it up, go up one level | arrow-up ↑
+- down, down arrow | move it down, go down | arrow-down ↓
+- expand, down chevron | expand it, open the drop-down, show the rest | chevron-down caret-down angle-down arrow-down-s ▾
+- collapse, up chevron | collapse it, fold it away | chevron-up caret-up angle-up arrow-up-s
+- refresh, reload | reload the page, refresh the list, load it again | refresh reload arrow-clockwise arrows-clockwise rotate-right arrow-rotate-right sync ↻
+- home, house | go home, go to the start page | home house home-2
+- save, floppy disk | save it, save the file, save my changes | content-save floppy-disk save
+- open, open folder | open a file, browse for a file | folder-open folder-opened
+- folder | show the folder, choose a directory | folder folder-simple
+- new folder | create a folder, make a new directory | folder-plus folder-add new-folder
+- new file, new document | create a document, start a new file | file-plus file-add new-file file-circle-plus
+- document, file | show the document | file-document file-text file-lines file
+- print, printer | print it, print the document | printer print
+- copy | copy it, copy to the clipboard, duplicate it | content-copy copy file-copy
+- cut, scissors | cut it, cut the selection | content-cut scissors scissors-cut
+- paste, clipboard | paste it, paste from the clipboard | content-paste paste clipboard clippy
+- undo | undo it, undo the last change, take that back | undo arrow-u-up-left arrow-go-back discard
+- redo | redo it, redo the last change | redo arrow-u-up-right arrow-go-forward
+- bold | make the text bold, turn on bold | format-bold bold text-bolder
+- italic | make the text italic, italicize it | format-italic italic text-italic
+- underline | underline the text | format-underline underline text-underline
+- strikethrough | strike out the text | format-strikethrough strikethrough text-strikethrough
+- align left | align the text to the left | format-align-left text-align-left align-left
+- align center | center the text | format-align-center align-center text-align-center
+- align right | align the text to the right | format-align-right text-align-right align-right
+- bullets, bulleted list, list view | make a bulleted list, show as a list | format-list-bulleted list-ul list-bullets list-unordered
+- numbering, numbered list | make a numbered list | format-list-numbered list-ol list-numbers list-ordered
+- grid, grid view, apps | show as a grid, show all applications | view-grid apps squares-four dots-nine grid table-cells-large
+- table | insert a table | table
+- zoom in | zoom in, enlarge the view, make it bigger | magnify-plus magnifying-glass-plus zoom-in search-plus
+- zoom out | zoom out, shrink the view, make it smaller | magnify-minus magnifying-glass-minus zoom-out search-minus
+- full screen | go full screen, enter fullscreen mode | fullscreen expand corners-out screen-full arrows-out
+- rotate left | rotate it counterclockwise, turn it to the left | rotate-left anticlockwise arrow-counter-clockwise
+- crop | crop the picture | crop crop-simple
+- play | play it, start playback, run it | play ▶
+- pause | pause it, pause playback | pause debug-pause
+- stop | stop it, stop playback | debug-stop stop
+- next track, skip | skip to the next track | skip-next skip-forward forward-step
+- previous track | go back one track | skip-previous skip-back backward-step
+- shuffle | play in random order | shuffle shuffle-variant
+- repeat, loop | repeat it, play it in a loop | repeat
+- volume, speaker, sound | change the volume, adjust the sound | volume-high speaker-high volume-up unmute
+- mute | mute the sound, silence it | volume-xmark volume-off volume-mute speaker-x mute
+- microphone | record audio, use the microphone | microphone mic
+- camera | take a photo, take a screenshot | camera device-camera
+- video | start a video, record a clip | video video-camera vidicon device-camera-video
+- image, picture | insert an image, show the pictures | image file-media
+- music, note | open the music, show the songs | music music-note music-notes music-2
+- star, favorite | add it to the favorites, star it | star star-empty star-full ★ ☆
+- heart, like | like it, mark it as loved | heart ♥
+- bookmark | bookmark this page, show the bookmarks | bookmark bookmark-simple
+- share | share it, share with others | share-variant share-nodes share-network share
+- download | download it, show the downloads | download download-simple cloud-download
+- upload | upload a file | upload upload-simple cloud-upload
+- send, paper plane | send it, send the message | send paper-plane paper-plane-right send-plane
+- mail, envelope | open the mail, write an email | email envelope mail envelope-simple
+- reply | reply to it, answer the message | reply arrow-bend-up-left
+- attach, paperclip | attach a file, add an attachment | paperclip attachment attachment-2
+- link, chain | insert a link, copy the link | link link-variant link-simple
+- external link | open it in a new window | open-in-new external-link link-external arrow-square-out arrow-up-right-from-square
+- chat, comment, speech bubble | add a comment, open the chat | comment chat message chat-circle chat-1
+- phone, call | make a call | phone
+- notifications, bell | show the notifications, see the alerts | notification-3 bell notification
+- account, user, profile | open my account, show the user menu, see the profile | account user account-circle user-circle circle-user person
+- people, users, contacts | show the contacts, manage the users | account-multiple users group organization
+- add user | add a person, invite someone | account-plus user-plus user-add person-add
+- help, question mark | get help, open the help | help-circle question circle-question help ?
+- information, info | show the details, see more information, show the properties | information info circle-info info-circle
+- warning, alert | see the warning | alert warning triangle-exclamation
+- check mark, confirm, tick | confirm it, accept it, mark it as done | check ✓
+- lock, padlock | lock it, see the security details | lock lock-simple
+- unlock | unlock it | lock-open unlock lock-unlock lock-simple-open
+- key | manage the keys, show the passwords | key key-variant key-2
+- shield, protection | open the privacy protection | shield shield-check shield-halved
+- eye, preview | reveal it, show the password, preview it | eye
+- hide, crossed eye | hide it, conceal it | eye-off eye-slash eye-closed
+- filter, funnel | filter the list, narrow the results | filter funnel
+- sort | sort the list, change the order | sort sort-ascending arrow-down-wide-short sort-asc
+- options, sliders | adjust the options, tune it | tune sliders sliders-horizontal equalizer faders
+- calendar | pick a date, open the calendar | calendar calendar-blank calendar-days
+- clock, time | set the time, show the clock | clock
+- history, recent | show the history, see recent items | history clock-rotate-left clock-counter-clockwise
+- location, map marker | show the place, mark the location | map-marker map-pin location-dot location
+- my location, crosshair | go to my current position | crosshairs-gps crosshair location-crosshairs focus-3
+- map | open the map | map map-trifold
+- layers | choose the layers | layers stack layer-group
+- globe, web, language | open the web, change the language | web globe earth global
+- wifi, wireless | open the wireless networks | wifi wifi-high
+- bluetooth | open the bluetooth devices | bluetooth
+- battery | check the battery | battery battery-full battery-high
+- power | power off, shut down, turn it off | power power-off shut-down
+- log out, sign out | log out, sign out of the account | logout sign-out right-from-bracket logout-box-r
+- sun, brightness | change the brightness, use the light theme | white-balance-sunny sun
+- moon, dark mode | switch to dark mode, use the night theme | weather-night moon
+- cloud | open the cloud storage | cloud
+- pin | pin it, keep it on top | pin push-pin thumbtack pushpin
+- flag | flag it, report it | flag
+- tag, label | add a tag, label it | tag price-tag-3
+- cart, basket | open the cart, add it to the basket | cart shopping-cart cart-shopping
+- chart, graph | insert a chart, see the statistics | chart-bar chart-line bar-chart graph chart-column
+- code | show the source code | code-tags code code-s-slash
+- terminal, console | open a terminal | console terminal terminal-window terminal-box
+- bug, debug | start debugging, report a bug | bug
+- database | open the database | database database-2
+- disk, drive | open the drive | harddisk hard-drive hard-drives
+- computer, display, monitor | open the display settings | monitor desktop computer device-desktop
+- keyboard | change the keyboard layout | keyboard
+- tools, wrench | open the tools | wrench tools
+- extensions, puzzle piece | manage the extensions, see the add-ons | puzzle puzzle-piece extensions
+- palette, color | pick a color, change the colors | palette symbol-color
+- brush | paint with the brush | brush paint-brush paintbrush
+- eraser | erase it | eraser
+- archive, box | archive it | archive box-archive
+- sidebar, side panel | toggle the sidebar, show the side panel | dock-left sidebar sidebar-simple side-bar layout-sidebar-left
+- backspace | clear the text, delete the last character | backspace delete-left delete-back-2
+- swap | swap them, reverse the direction | swap-horizontal swap-vertical arrows-left-right arrow-swap right-left
+- eject | eject it, unmount the drive | eject
+- book, library | open the library, read the manual | book book-open book-open-variant
+- emoji, smiley | insert an emoji | emoticon smiley face-smile emotion

@@ -1,0 +1,61 @@
+# The language of interfaces. vocabulary.py combines these with each other, and with everyday words from Faker.
+verbs: accept, activate, add, adjust, align, allow, analyze, apply, approve, archive, arrange, assign, attach, authorize, block,
+  browse, build, calculate, cancel, capture, change, check, choose, clean, clear, clone, close, collapse, combine, commit, compare,
+  compile, compose, compress, configure, confirm, connect, continue, convert, copy, create, crop, customize, cut, debug, decline,
+  define, delete, deploy, detach, detect, disable, discard, disconnect, dismiss, download, duplicate, edit, eject, empty, enable,
+  encrypt, enter, erase, exit, expand, export, extract, fetch, fill, filter, find, finish, flip, follow, forget, format, forward,
+  generate, get, go, group, hide, highlight, ignore, import, include, insert, inspect, install, invite, join, keep, launch, learn,
+  leave, link, list, load, locate, lock, log, make, manage, mark, merge, migrate, modify, mount, move, mute, open, organize, paste,
+  pause, pin, play, preview, print, publish, quit, read, rebuild, record, recover, redo, refresh, register, reject, reload,
+  remember, remove, rename, repair, repeat, replace, reply, report, request, require, reset, resize, restart, restore, resume,
+  retry, revert, review, revoke, rotate, run, save, scan, schedule, search, select, send, set, share, show, sign, skip, sort, split,
+  start, stop, submit, subscribe, suspend, switch, sync, test, track, transfer, translate, trim, trust, try, undo, uninstall,
+  unlock, update, upgrade, upload, use, validate, verify, view, watch, wrap, write, zoom
+nouns: access, account, action, activity, adapter, address, agenda, album, alert, alias, alignment, animation, appearance,
+  application, archive, artist, attachment, attribute, audio, author, background, backup, badge, balance, bandwidth, banner,
+  battery, billing, board, bookmark, border, branch, brightness, browser, brush, budget, buffer, cache, calendar, camera, canvas,
+  caption, card, catalog, category, cell, certificate, channel, chapter, character, chart, chat, city, client, clip, clipboard,
+  clock, cluster, code, collection, color, column, command, comment, component, computer, configuration, connection, console,
+  contact, container, content, contrast, conversation, cookie, country, currency, cursor, customer, dashboard, data, database, date,
+  delay, department, description, desktop, detail, device, diagram, dictionary, directory, disk, display, document, domain, draft,
+  drive, driver, duration, editor, effect, email, encoding, engine, entry, environment, error, event, extension, favorite, feature,
+  feed, feedback, field, file, filter, firewall, firmware, folder, font, footer, form, format, formula, frame, function, gallery,
+  game, gateway, graph, grid, group, guide, hardware, header, height, history, host, icon, identity, image, inbox, index, input,
+  interface, interval, inventory, invoice, item, job, key, keyboard, keyword, label, language, layer, layout, legend, level,
+  library, license, limit, line, link, list, location, log, login, macro, mailbox, margin, marker, media, meeting, member, memory,
+  message, method, microphone, mode, model, module, monitor, mouse, music, name, network, node, note, notification, number, object,
+  opacity, option, order, orientation, outline, output, owner, package, page, palette, panel, paragraph, parameter, password, path,
+  pattern, payment, performance, permission, phone, photo, picture, plan, player, playlist, plugin, policy, port, position, power,
+  preference, preset, printer, priority, privacy, process, product, profile, program, project, property, protocol, provider, proxy,
+  quality, query, queue, quota, range, rate, recipient, record, region, release, reminder, report, repository, resolution,
+  resource, result, role, route, row, rule, ruler, scale, scanner, scene, schedule, screen, script, section, security, selection,
+  sensor, server, service, session, setting, shape, sheet, shortcut, sidebar, signature, size, slide, snapshot, software, sound,
+  source, spacing, speed, spelling, status, storage, stream, style, subject, subscription, subtitle, summary, support, symbol,
+  system, tab, table, tag, target, task, team, template, terminal, text, theme, thread, thumbnail, ticket, time, timeline, timeout,
+  timer, title, token, tool, toolbar, topic, track, transaction, type, unit, update, usage, user, username, value, variable,
+  version, video, voice, volume, wallpaper, warning, widget, width, window, workflow, workspace, zone
+adjectives: active, additional, advanced, all, automatic, available, basic, blank, classic, compact, current, custom, daily, dark,
+  default, detailed, dynamic, empty, external, extra, fast, first, fixed, full, general, global, hidden, high, horizontal, incoming,
+  installed, internal, large, last, light, local, low, main, manual, maximum, medium, minimal, mobile, monthly, new, next, normal,
+  offline, online, optional, original, other, outgoing, pending, personal, preferred, previous, primary, private, public, quick,
+  random, recent, related, remote, saved, scheduled, secondary, secure, selected, shared, simple, small, smart, standard, static,
+  temporary, trusted, unread, vertical, virtual, visible, weekly, wired, wireless
+answers: OK, OK, OK, Cancel, Cancel, Cancel, Apply, Close, Yes, No, Next, Back, Previous, Finish, Done, Continue, Skip, Help, Save,
+  Don't Save, Discard, Retry, Abort, Ignore, Later, Not Now, Got It, I Agree, Accept, Decline, Allow, Deny, Confirm, Submit, Sign In,
+  Log In, Log Out, Sign Up, Get Started, Learn More, No Thanks, Try Again, Restore Defaults, Reset, Quit, Open, Select, Browse,
+  Details, Advanced, Options, Properties, More, Add, Remove, Delete, Edit, Create, Install, Start, Connect, Send
+menus: File, Edit, View, Insert, Format, Tools, Window, Help, Go, Bookmarks, History, Options, Settings, Project, Build, Run, Debug,
+  Image, Layer, Select, Filters, Data, Table, Playback, Audio, Video, Actions, Navigate, Search, Document, Arrange, Object, Extras
+commands: New, New Window, New Tab, Open, Open Recent, Open With, Save, Save As, Save a Copy, Save All, Page Setup, Print,
+  Print Preview, Properties, Close, Quit, Exit, Undo, Redo, Cut, Copy, Paste, Paste Special, Select All, Find, Find Next,
+  Find and Replace, Go to Line, Preferences, Settings, Options, Zoom In, Zoom Out, Actual Size, Fit to Window, Full Screen,
+  Status Bar, Word Wrap, Always on Top, Move to Trash, Rename, Sort By, Check for Updates, Release Notes, What's New, Documentation,
+  Getting Started, Shortcuts, Send Feedback, Help, About, Terms of Use, Privacy Policy, Log Out, Shut Down, Lock Screen
+places: Home, Overview, General, Dashboard, Desktop, Documents, Downloads, Music, Pictures, Videos, Trash, Recent, Starred, Inbox,
+  Sent, Drafts, Appearance, Accessibility, Advanced, About, Sharing, Privacy & Security, Date & Time, Region & Language,
+  Users & Groups, Bluetooth, Wi-Fi, Help, Contact Us, Pricing, Blog, News, Community, Explore, Statistics, Analytics, Summary
+values: None, Auto, Default, Always, Never, On, Off, Enabled, Disabled, Ask Every Time, Unlimited, Other, System, Small, Medium,
+  Large, Low, High, Left, Right, Center, Top, Bottom, Portrait, Landscape, Ascending, Descending, Today, Yesterday, Read Only
+conditions: automatically, on startup, by default, when idle, on exit, in the background, before closing, for all users, at login,
+  when possible, every day, after saving, without asking, for this session, if available
+units: "%, px, pt, mm, cm, in, KB, MB, GB, TB, ms, s, min, hours, days, Hz, dpi, items, kg, km"

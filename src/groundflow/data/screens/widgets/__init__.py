@@ -1,0 +1,1 @@
+"""Random desktop applications, as HTML."""
