@@ -15,7 +15,7 @@ from groundflow.data.predictions import Prediction
 from groundflow.errors import UserError
 from groundflow.probing.audit import audit, fit_threshold
 from groundflow.probing.judge import Judge, trusted_judge
-from groundflow.probing.results import ProberAudit, Verdict, read_audit
+from groundflow.probing.results import RIGHT, WRONG, ProberAudit, Rate, Verdict, read_audit
 from groundflow.probing.trials import draw_trials, target_point
 from groundflow.probing.verdicts import judge
 from groundflow.probing.views import Spot, marked_view
@@ -46,13 +46,21 @@ def test_a_view_has_its_point_in_the_middle_and_unhidden(x, y):
     assert view.getpixel((64, 0)) == (255, 0, 0)
 
 
-def test_wrong_clicks_are_other_elements_and_share_their_views(screens, examples):
+def test_wrong_clicks_are_other_elements_near_misses_and_blank_places(screens, examples):
     drawn = draw_trials(examples, screens / "images", 32, seed=0)
     assert [len(trials) for trials in drawn] == [4] * 8
     for trials in drawn:
-        assert len({trial.example.screenshot for trial in trials}) == 1
-        assert {trial.right for trial in trials} == {trial.wrong for trial in trials}
-        assert all(each.target.hit(*right) and not each.target.hit(*wrong) for each, right, wrong in trials)
+        [image] = {trial.example.image for trial in trials}
+        picture = Image.open(screens / "images" / image)
+        for example, clicks in trials:
+            assert {kind: example.target.hit(*at) for kind, at in clicks.items()} == {
+                k: k in RIGHT for k in RIGHT + WRONG
+            }
+            assert any(other.target.hit(*clicks["other element"]) for other in examples if other.image == image)
+            (x, y), (x0, y0, x1, y1) = clicks["near miss"], example.target.box
+            assert max(x0 - x, x - x1, y0 - y, y - y1) <= 24
+            x, y = map(int, clicks["nothing"])
+            assert len({picture.getpixel((min(x + step, 511), y)) for step in range(12)}) == 1
     assert drawn == draw_trials(examples, screens / "images", 32, seed=0)
     assert drawn != draw_trials(examples, screens / "images", 32, seed=1)
 
@@ -64,26 +72,33 @@ def test_a_lone_target_gets_a_wrong_click_on_something_drawn(tmp_path):
     lone = Example("0", "a.png", None, 900, 400, "save", Target("box", (10, 10, 60, 40)))
     twin = replace(lone, id="1", instruction="Save", target=Target("box", (100, 10, 160, 40)))
     unusable = [replace(lone, id="2", target=None), replace(lone, id="3", target=Target("refusal"))]
-    [trials] = draw_trials([lone, twin, *unusable], tmp_path, 10, seed=0)
-    assert [trial.wrong[0] > 536 for trial in trials] == [True, True]
+    unusable.append(replace(lone, id="4", instruction="anywhere", target=Target("box", (0, 0, 900, 400))))
+    [trials] = draw_trials([lone, twin, *unusable[:2]], tmp_path, 10, seed=0)
+    assert [trial.clicks["other element"][0] > 600 for trial in trials] == [True, True]
+    assert draw_trials(unusable, tmp_path, 10, seed=0) == []
 
 
-@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1))
-def test_the_threshold_is_a_best_one(pairs):
-    right, wrong = np.array(pairs, float).T
+SCORES = st.lists(st.integers(0, 9), min_size=1).map(lambda scores: np.array(scores, float))
 
+
+@given(SCORES, SCORES)
+def test_the_threshold_is_a_best_one(right, wrong):
     def correct(cut):
-        return (right >= cut).sum() + (wrong < cut).sum()
+        return (right >= cut).mean() + (wrong < cut).mean()
 
-    cuts = np.arange(np.min(pairs), np.max(pairs)) + 0.5
-    assert correct(fit_threshold(right, wrong)) == max(map(correct, cuts), default=len(pairs))
+    cuts = np.arange(min(*right, *wrong), max(*right, *wrong)) + 0.5
+    assert correct(fit_threshold(right, wrong)) == pytest.approx(max(map(correct, cuts), default=1))
 
 
 def test_a_prober_at_chance_gives_no_verdicts_and_may_not_rerank(tiny_backbone, screens, examples, tmp_path):
-    audit(SETTINGS, tiny_backbone("qwen2_5_vl"), screens / "examples.jsonl", screens / "images", tmp_path)
+    typed = [replace(each, groups={"ui_type": [("text", "icon")[n % 2]]}) for n, each in enumerate(examples)]
+    write_jsonl(tmp_path / "examples.jsonl", typed)
+    audit(SETTINGS, tiny_backbone("qwen2_5_vl"), tmp_path / "examples.jsonl", screens / "images", tmp_path)
     result = read_audit(tmp_path / "audit.json")
-    assert (result.trusted, result.right, result.wrong, result.fit_examples) == (False, 12, 12, 4)
-    assert set(result.probes) == {"read-back", "yes-no"}
+    assert (result.trusted, result.right, result.wrong, result.fit_examples) == (False, 12, 36, 4)
+    assert set(result.probes) == {"transcript", "read-back", "yes-no"}
+    assert set(result.targets) == {"text", "icon"}
+    assert {kind: each.clicks for kind, each in result.accepted.items()} == dict.fromkeys(RIGHT + WRONG, 12)
     metrics, verdicts = judged(SETTINGS, tmp_path / "never loaded", screens, tmp_path, examples, [])
     assert (metrics["auroc"], metrics["verdicts"], verdicts) == (result.auroc, None, [])
     with pytest.raises(UserError, match=r"refused.*no better than chance"):
@@ -102,7 +117,10 @@ def test_verdicts_are_set_against_the_labels(tiny_backbone, screens, examples, t
     model, settings = tiny_backbone("qwen2_vl"), SETTINGS.model_copy(update={"probe": "yes-no", "precision": "fp32"})
     examples = [replace(each, instruction="open") for each in examples]  # so that only the views decide
     clicks = {each.id: target_point(each) if n % 2 else (14 * n, 1) for n, each in enumerate(examples[:36])}
-    examples = [*examples[:30], *(replace(each, target=None) for each in examples[30:38])]
+    unlabelled = [replace(each, target=None, sha256=None) for each in examples[30:38]]
+    for each in unlabelled:  # as if each had a screenshot of its own
+        (screens / "images" / f"{each.id}.png").write_bytes((screens / "images" / each.image).read_bytes())
+    examples = [*examples[:30], *(replace(each, image=f"{each.id}.png") for each in unlabelled)]
 
     def score(example, point):
         spot = Spot(screens / "images" / example.image, None, *point, example.instruction)
@@ -110,11 +128,21 @@ def test_verdicts_are_set_against_the_labels(tiny_backbone, screens, examples, t
 
     scores = {each.id: score(each, clicks[each.id]) for each in examples[:36]}
     threshold = float(np.median(list(scores.values())))
-    write_json(tmp_path / "audit.json", ProberAudit(probe="yes-no", trusted=True, threshold=threshold))
+    always, never = Rate(10**6, 1, (1, 1)), Rate(10**6, 0, (0, 0))
+    flawless = ProberAudit(
+        probe="yes-no",
+        trusted=True,
+        threshold=threshold,
+        accepted={"middle": always, "nothing": never},
+        false_label_errors={"nothing": never},
+    )
+    write_json(tmp_path / "audit.json", flawless)
     predictions = [Prediction(name, *point) for name, point in clicks.items()] + [Prediction(examples[36].id, -1, -1)]
     metrics, verdicts = judged(settings, model, screens, tmp_path, examples, predictions)
 
     accepted = [value >= threshold for value in scores.values()]
+    low, high = metrics["verdicts"].pop("estimate_interval")
+    assert low < sum(accepted[30:]) / 8 < high
     assert metrics["verdicts"] == {
         "probed": 36,
         "accepted": 18,
@@ -124,20 +152,26 @@ def test_verdicts_are_set_against_the_labels(tiny_backbone, screens, examples, t
         "accepted_misses": sum(accepted[0:30:2]),
         "rejected_hits": 15 - sum(accepted[1:30:2]),
         "unannotated": 8,
-        "estimated_hit_at_1": sum(accepted[30:]) / 8,
+        "estimated_hit_at_1": pytest.approx(sum(accepted[30:]) / 8),
+        "no_estimate": None,
     }
     suspects = {e.id for e in examples[0:30:2] if score(e, target_point(e)) < threshold <= scores[e.id]}
     assert suspects and {verdict.id for verdict in verdicts[: len(suspects)]} == suspects
     assert {verdict.id for verdict in verdicts if verdict.finding == "likely label error"} == suspects
+
+    write_json(tmp_path / "audit.json", replace(flawless, false_label_errors={"nothing": Rate(50, 0.2, (0.1, 0.3))}))
+    _, verdicts = judged(settings, model, screens, tmp_path, examples, predictions)
+    assert {verdict.finding for verdict in verdicts if verdict.id in suspects} == {"accepted miss"}
 
     sampled = settings.model_copy(update={"clicks": 5})
     assert judged(sampled, model, screens, tmp_path, examples[:30], predictions)[0]["verdicts"]["probed"] == 5
 
 
 @pytest.mark.slow
-def test_real_weights_earn_trust_and_find_a_wrong_label(screens, examples, tmp_path):
+def test_real_weights_earn_trust_with_default_settings_and_doubt_a_wrong_label(screens, examples, tmp_path):
     model = model_folder("HuggingFaceTB/SmolVLM-256M-Instruct")
-    audit(SETTINGS, model, screens / "examples.jsonl", screens / "images", tmp_path)
+    settings = ProberSettings(model="unused", audit_examples=16)
+    audit(settings, model, screens / "examples.jsonl", screens / "images", tmp_path)
     result = read_audit(tmp_path / "audit.json")
     assert result.trusted and result.auroc >= 0.9
 
@@ -145,6 +179,8 @@ def test_real_weights_earn_trust_and_find_a_wrong_label(screens, examples, tmp_p
     clicked = [(right, right), (mislabelled, mislabelled), (missed, right)]
     predictions = [Prediction(each.id, *target_point(at)) for each, at in clicked]
     labels = [right, replace(mislabelled, target=right.target), missed]
-    _, verdicts = judged(SETTINGS, model, screens, tmp_path, labels, predictions)
-    assert (verdicts[0].id, verdicts[0].finding) == (mislabelled.id, "likely label error")
-    assert [verdict.finding for verdict in verdicts[1:]] == [None, None]
+    _, (doubted, *others) = judged(settings, model, screens, tmp_path, labels, predictions)
+    # An audit of twelve examples cannot show that the label is likelier wrong than the prober.
+    assert (doubted.id, doubted.finding) == (mislabelled.id, "accepted miss")
+    assert doubted.label_score < result.threshold
+    assert [verdict.finding for verdict in others] == [None, None]

@@ -1,12 +1,12 @@
 """The prober, and experiments that refine another's clicks."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
 from groundflow.config.base import ModelSettings, Section, Unkeyed
 
-Probe = Literal["read-back", "yes-no"]
+Probe = Literal["transcript", "read-back", "yes-no"]
 ViewSide = Annotated[int, Field(ge=32, le=4096)]
 
 
@@ -15,11 +15,12 @@ class ProberSettings(ModelSettings):
 
     model: Annotated[str, Unkeyed]
     """A Hub name or a folder, of any supported family."""
-    probe: Probe = "read-back"
-    """What verdicts, label scores and re-ranking rest on. The audit measures both probes."""
-    view: tuple[ViewSide, ViewSide] = (336, 168)
-    """Width and height, in pixels of the screenshot, of the marked crop around a click.
-    A small model ignores the mark, and needs a view that holds little more than one element."""
+    probe: Probe = "transcript"
+    """What verdicts, label scores and re-ranking rest on. The audit measures all three.
+    With a `view` of fixed size, which may cut through words, the default is `read-back`."""
+    view: Literal["element"] | tuple[ViewSide, ViewSide] = "element"
+    """What the prober sees of a click: the element under it, cut out automatically,
+    or a crop of this width and height in pixels, with a ring around the click."""
     pack_tokens: Annotated[PositiveInt, Unkeyed] = 8192
     """Tokens in one forward pass. Lower it to save memory."""
 
@@ -33,6 +34,12 @@ class ProberSettings(ModelSettings):
     """Of those two samples."""
     screen_labels: Annotated[list[str], Unkeyed] = Field([])
     """Sources whose labels are ranked by doubt. Those of an experiment with `min_label_score` always are."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _probe_suits_view(cls, settings: Any) -> Any:
+        fixed = isinstance(settings, dict) and settings.get("view", "element") != "element"
+        return {"probe": "read-back", **settings} if fixed else settings
 
 
 class RefinedExperiment(Section):

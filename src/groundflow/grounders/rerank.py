@@ -9,7 +9,7 @@ from groundflow.data.clicks import Click, Region
 from groundflow.errors import UserError
 from groundflow.grounders.base import Grounder
 from groundflow.probing.judge import Judge
-from groundflow.probing.views import marked_view
+from groundflow.probing.views import view_of
 from groundflow.seg2click.click import top_regions
 
 # A region whose peak is under this share of the highest one is not worth a view.
@@ -28,7 +28,7 @@ class Rerank:
             number: rivals for number, click in enumerate(clicks) if len(rivals := self._rivals(click, image)) > 1
         }
         entries = [(instructions[number], region) for number, rivals in contests.items() for region in rivals]
-        views = [marked_view(image, region.x, region.y, self.judge.view_size) for _, region in entries]
+        views = [view_of(image, region.x, region.y, self.judge.view) for _, region in entries]
         scores = iter(self.judge.scores(views, [instruction for instruction, _ in entries]) if views else [])
         for number, rivals in contests.items():
             score, best = max(((next(scores), region) for region in rivals), key=lambda entry: entry[0])

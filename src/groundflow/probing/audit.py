@@ -1,8 +1,8 @@
 """Measures the prober on clicks whose truth is known, before anything rests on it."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,9 @@ from tqdm import tqdm
 from groundflow.config.probing import Probe, ProberSettings
 from groundflow.data.examples import Example
 from groundflow.data.jsonl import read_jsonl, write_json
+from groundflow.probing.estimates import rate_of
 from groundflow.probing.judge import Judge
-from groundflow.probing.results import ProberAudit, Separation
+from groundflow.probing.results import RIGHT, WRONG, ClickKind, ProberAudit, Rate, Separation
 from groundflow.probing.trials import Trial, draw_trials
 from groundflow.probing.views import Spot
 from groundflow.scoring.auroc import auroc
@@ -38,43 +39,79 @@ def audit(settings: ProberSettings, model: Path, examples: Path, images: Path, o
 
 
 def fit_threshold(right: NDArray[np.float64], wrong: NDArray[np.float64]) -> float:
-    """The cut that sorts the most cases correctly, halfway between two scores. Of equal cuts, the middle one."""
+    """The cut between two scores that best sorts both kinds, each weighing the same. Of equal cuts, the middle one."""
     levels = np.unique([*right, *wrong])
     cuts = (levels[1:] + levels[:-1]) / 2 if len(levels) > 1 else levels
-    margin = np.searchsorted(np.sort(wrong), cuts) - np.searchsorted(np.sort(right), cuts)
+    margin = len(right) * np.searchsorted(np.sort(wrong), cuts) - len(wrong) * np.searchsorted(np.sort(right), cuts)
     best = cuts[margin == margin.max()]
     return float(best[len(best) // 2])
 
 
+class _Case(NamedTuple):
+    example: Example
+    kind: ClickKind
+    scores: dict[Probe, float]
+
+
 def _measure(judge: Judge, fit: Sequence[Trial], test: Sequence[Trial], images: Path) -> ProberAudit:
-    spots = [
-        Spot(images / example.image, example.sha256, *point, example.instruction)
-        for example, *points in [*fit, *test]
-        for point in points
-    ]
-    opinions = list(tqdm(judge.both_probes(spots), "Auditing the prober", len(spots), unit="click"))
-    # A row for each trial: the score of its right click, and of its wrong one.
-    scores = {probe: np.reshape([each[probe] for each, _ in opinions], (-1, 2)) for probe in get_args(Probe)}
-    screenshots = [trial.example.screenshot for trial in test for _ in range(2)]
-    probes = {
-        probe: Separation(*auroc(rows[len(fit) :].ravel().tolist(), [True, False] * len(test), screenshots))
-        for probe, rows in scores.items()
-    }
-    used = probes[judge.probe]
-    threshold = fit_threshold(*scores[judge.probe][: len(fit)].T)
-    low, high = used.auroc_interval
-    at_chance = f"The prober is no better than chance: its AUROC is {used.auroc:.2f} ({low:.2f} to {high:.2f})."
+    clicks = [(trial.example, kind, point) for trial in [*fit, *test] for kind, point in trial.clicks.items()]
+    spots = [Spot(images / example.image, example.sha256, *point, example.instruction) for example, _, point in clicks]
+    opinions = list(tqdm(judge.every_probe(spots), "Auditing the prober", len(spots), unit="click"))
+    cases = [_Case(example, kind, scores) for (example, kind, _), (scores, _) in zip(clicks, opinions, strict=True)]
+    fitted, probe = sum(len(trial.clicks) for trial in fit), judge.probe
+    threshold = fit_threshold(*_sides(cases[:fitted], probe))
+    cases = cases[fitted:]
+    right, wrong = _sides(cases, probe)
+    probes = {each: _separation(cases, each) for each in get_args(Probe)}
+    by_kind = {kind: some for kind in RIGHT + WRONG if (some := [case for case in cases if case.kind == kind])}
+    by_target = {name: [case for case in cases if _shows(case.example, name)] for name in ("text", "icon")}
+    mistakes = {kind: _separation(by_kind["middle"] + by_kind[kind], probe) for kind in WRONG if kind in by_kind}
+    # A model that cannot read at all still tells an element from a blank place.
+    reason = _at_chance(probes[probe], "") or _at_chance(mistakes["other element"], " against other elements")
+    doubted = {case.example.id for case in by_kind["middle"] if case.scores[probe] < threshold}
+
+    def share(some: list[_Case], among: Container[str] | None = None) -> Rate:
+        events = [case.scores[probe] >= threshold and (among is None or case.example.id in among) for case in some]
+        return rate_of(events, [case.example.screenshot for case in some])
+
     return ProberAudit(
-        probe=judge.probe,
-        trusted=low > 0.5,
-        reason=None if low > 0.5 else at_chance,
-        auroc=used.auroc,
-        auroc_interval=used.auroc_interval,
+        probe=probe,
+        trusted=reason is None,
+        reason=reason,
+        auroc=probes[probe].auroc,
+        auroc_interval=probes[probe].auroc_interval,
         threshold=threshold,
-        accuracy=float(np.mean((scores[judge.probe][len(fit) :] >= threshold) == [True, False])),
-        right=len(test),
-        wrong=len(test),
+        accuracy=float(np.mean(right >= threshold) + np.mean(wrong < threshold)) / 2,
+        right=len(right),
+        wrong=len(wrong),
         fit_examples=len(fit),
         probes=probes,
         answer_share=float(np.mean([share for _, share in opinions])),
+        targets={name: _separation(some, probe) for name, some in by_target.items() if some},
+        mistakes=mistakes,
+        accepted={kind: share(some) for kind, some in by_kind.items()},
+        false_label_errors={kind: share(by_kind[kind], doubted) for kind in WRONG if kind in by_kind},
     )
+
+
+def _at_chance(found: Separation, against: str) -> str | None:
+    low, high = found.auroc_interval
+    figures = f"{found.auroc:.2f} ({low:.2f} to {high:.2f})"
+    return None if low > 0.5 else f"The prober is no better than chance: its AUROC{against} is {figures}."
+
+
+def _sides(cases: Sequence[_Case], probe: Probe) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The scores of the targets' middles, and of all wrong clicks."""
+    right = [case.scores[probe] for case in cases if case.kind == "middle"]
+    return np.array(right), np.array([case.scores[probe] for case in cases if case.kind in WRONG])
+
+
+def _separation(cases: Sequence[_Case], probe: Probe) -> Separation:
+    cases = [case for case in cases if case.kind != "off-centre"]
+    scores, right = [case.scores[probe] for case in cases], [case.kind == "middle" for case in cases]
+    return Separation(*auroc(scores, right, [case.example.screenshot for case in cases]))
+
+
+def _shows(example: Example, target: str) -> bool:
+    """Benchmarks say so in one of their tables, each under its own title."""
+    return any(target == row.casefold() for rows in example.groups.values() for row in rows)

@@ -3,41 +3,64 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from numpy.typing import NDArray
 from PIL import Image
 from scipy.special import expit
 
 from groundflow.config.probing import Probe, ProberSettings
 from groundflow.errors import UserError
+from groundflow.probing.passes import Encoded
 from groundflow.probing.prober import Prober
 from groundflow.probing.results import read_audit
+from groundflow.probing.transcripts import shared_words, transcribe
 from groundflow.probing.views import Spot, view_batches
 
-QUESTION = 'Is the element in the red ring the one to click for the instruction "{}"?'
+QUESTION = 'Is {} the one to click for the instruction "{}"?'
+# Of a transcript's score, the part that is read-back's. It orders the cases that share no word, such as icons.
+READ_BACK_SHARE = 0.2
 
 
 class Judge:
     def __init__(self, settings: ProberSettings, model: Path) -> None:
-        self.probe, self.view_size = settings.probe, settings.view
+        self.probe, self.view = settings.probe, settings.view
         self.prober = Prober(
             model, max_pixels=settings.max_pixels, precision=settings.precision, pack_tokens=settings.pack_tokens
         )
 
     def scores(self, views: Sequence[Image.Image], instructions: Sequence[str]) -> list[float]:
-        """By the probe in use. The views are `marked_view`s."""
+        """By the probe in use. The views are from `view_of`."""
         if self.probe == "yes-no":
-            return self.prober.ask(views, _questions(instructions)).yes.tolist()
-        return _squashed(self.prober.read_back(views, instructions).tolist())
+            return self.prober.ask(views, self._questions(instructions)).yes.tolist()
+        if self.probe == "read-back":
+            return _squashed(self.prober.read_back(views, instructions))
+        encoded = self.prober.encode(views)
+        _, gains = self.prober.probe(views, instructions=instructions, encoded=encoded)
+        return self._transcript_scores(encoded, instructions, gains)
 
     def spot_scores(self, spots: Sequence[Spot]) -> Iterator[float]:
-        for batch in view_batches(spots, self.view_size):
+        for batch in view_batches(spots, self.view):
             yield from self.scores(*batch)
 
-    def both_probes(self, spots: Sequence[Spot]) -> Iterator[tuple[dict[Probe, float], float]]:
-        """Each spot's score by either probe, and the share of probability that yes and no hold."""
-        for views, instructions in view_batches(spots, self.view_size):
-            answers, gains = self.prober.probe(views, questions=_questions(instructions), instructions=instructions)
-            for read, yes, share in zip(_squashed(gains.tolist()), answers.yes, answers.share, strict=True):
-                yield {"read-back": read, "yes-no": float(yes)}, float(share)
+    def every_probe(self, spots: Sequence[Spot]) -> Iterator[tuple[dict[Probe, float], float]]:
+        """Each spot's score by each probe, and the share of probability that yes and no hold."""
+        for views, instructions in view_batches(spots, self.view):
+            encoded, questions = self.prober.encode(views), self._questions(instructions)
+            answers, gains = self.prober.probe(views, questions=questions, instructions=instructions, encoded=encoded)
+            written = self._transcript_scores(encoded, instructions, gains)
+            for transcript, read, yes, share in zip(written, _squashed(gains), answers.yes, answers.share, strict=True):
+                yield {"transcript": transcript, "read-back": read, "yes-no": float(yes)}, float(share)
+
+    def _transcript_scores(self, views: list[Encoded], instructions: Sequence[str], gains: NDArray) -> list[float]:
+        return [
+            (1 - READ_BACK_SHARE) * shared_words(instruction, transcript) + READ_BACK_SHARE * read
+            for instruction, transcript, read in zip(
+                instructions, transcribe(self.prober, views), _squashed(gains), strict=True
+            )
+        ]
+
+    def _questions(self, instructions: Sequence[str]) -> list[str]:
+        subject = "this element" if self.view == "element" else "the element in the red ring"
+        return [QUESTION.format(subject, instruction) for instruction in instructions]
 
 
 def trusted_judge(settings: ProberSettings, model: Path, audit: Path) -> Judge:
@@ -51,10 +74,6 @@ def trusted_judge(settings: ProberSettings, model: Path, audit: Path) -> Judge:
     return Judge(settings, model)
 
 
-def _questions(instructions: Sequence[str]) -> list[str]:
-    return [QUESTION.format(instruction) for instruction in instructions]
-
-
-def _squashed(gains: list[float]) -> list[float]:
+def _squashed(gains: NDArray) -> list[float]:
     """A half is an instruction that its view makes no likelier than a blank one does."""
-    return expit(gains).tolist()
+    return expit(gains.tolist()).tolist()

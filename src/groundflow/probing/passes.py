@@ -40,6 +40,24 @@ def encode(backbone: Backbone, view: View) -> Encoded:
     return _encode(backbone, [_inputs(backbone, view)])[0]
 
 
+def encode_each(backbone: Backbone, views: Sequence[View], budget: int) -> list[Encoded]:
+    """For views that several passes will need. Equal views share one encoding."""
+    shown = ((_inputs(backbone, views[numbers[0]]), numbers) for numbers in _equal_views(views))
+    found: dict[int, Encoded] = {}
+    for batch in pack(shown, lambda item: len(item[0][0]), budget):
+        for encoded, (_, numbers) in zip(_encode(backbone, [inputs for inputs, _ in batch]), batch, strict=True):
+            found |= dict.fromkeys(numbers, encoded)
+    return [found[number] for number in range(len(views))]
+
+
+def by_view(views: Sequence[Encoded]) -> list[tuple[Encoded, list[int]]]:
+    """Each distinct view, with the places where it stands."""
+    places = defaultdict(list)
+    for number, view in enumerate(views):
+        places[id(view)].append(number)
+    return [(views[numbers[0]], numbers) for numbers in places.values()]
+
+
 def states_after(
     backbone: Backbone, views: Iterable[tuple[Encoded, list[int]]], branches: Sequence[list[int]], budget: int
 ) -> Iterator[tuple[int, Tensor]]:

@@ -19,7 +19,7 @@ from groundflow.backbones.packing.forest import to_device
 from groundflow.config.base import Precision
 from groundflow.errors import UserError
 from groundflow.probing.loading import frozen_backbone
-from groundflow.probing.passes import Encoded, View, branch_states, encode, states_after
+from groundflow.probing.passes import Encoded, View, branch_states, by_view, encode, encode_each, states_after
 
 ANSWER_FORM = " Answer yes or no."
 READ_BACK_QUESTION = "What does the element in the red ring say? Write an instruction to click it."
@@ -65,12 +65,23 @@ class Prober:
         return self.probe(views, instructions=instructions)[1]
 
     @torch.no_grad()
+    def encode(self, views: Sequence[View]) -> list[Encoded]:
+        return encode_each(self.backbone, views, self.pack_tokens)
+
+    def answer_start(self, question: str, lead: str) -> list[int]:
+        """The tokens that follow a view: a question, and the first words of its answer."""
+        asked = self.backbone.processor.ask(question)
+        # An answer follows a line break at once, and a colon after a space.
+        return self.backbone.processor.encode([*asked, "" if str(asked[-1]).endswith("\n") else " ", lead])
+
+    @torch.no_grad()
     def probe(
         self,
         views: Sequence[View],
         *,
         questions: Sequence[str] | None = None,
         instructions: Sequence[str] | None = None,
+        encoded: Sequence[Encoded] | None = None,
     ) -> tuple[Answers, NDArray[np.float32]]:
         """`ask` and `read_back` from one encoding of the views. What is not asked for comes back empty."""
         for texts in (questions, instructions):
@@ -78,22 +89,23 @@ class Prober:
         processor = self.backbone.processor
         asked = [processor.encode(processor.ask(question.strip() + ANSWER_FORM)) for question in questions or []]
         readings = [self._reading(instruction.strip()) for instruction in instructions or []]
-        shown = [*views] * (bool(asked) + bool(readings))
+        uses = bool(asked) + bool(readings)
         branches = asked + [branch for branch, _ in readings]
         targets = [tokens for _, tokens in readings]
         needed = [1] * len(asked) + [len(tokens) for tokens in targets]
-        states = _last_states(branch_states(self.backbone, shown, branches, self.pack_tokens), needed)
+        if encoded is None:
+            passed = branch_states(self.backbone, [*views] * uses, branches, self.pack_tokens)
+        else:
+            passed = states_after(self.backbone, by_view([*encoded] * uses), branches, self.pack_tokens)
+        states = _last_states(passed, needed)
         gains = self._likelihoods(states[len(asked) :], targets) - self._blank_likelihoods(views, readings)
         return self._answers(states[: len(asked)]), gains
 
     def _reading(self, instruction: str) -> tuple[list[int], list[int]]:
         """A branch whose last states foretell the instruction, and the instruction's tokens."""
         processor = self.backbone.processor
-        question = processor.ask(READ_BACK_QUESTION)
-        # An answer follows a line break at once, and a colon after a space.
-        space = "" if str(question[-1]).endswith("\n") else " "
         scored = ANY_CLICK.sub("", instruction, count=1)
-        given = processor.encode([*question, space, READ_BACK_LEAD]) + processor.encode([instruction[: -len(scored)]])
+        given = self.answer_start(READ_BACK_QUESTION, READ_BACK_LEAD) + processor.encode([instruction[: -len(scored)]])
         tokens = processor.encode([scored])
         return given + tokens[:-1], tokens
 

@@ -9,6 +9,9 @@ from groundflow.config.probing import Probe
 from groundflow.data.samples import Box, LabelScore
 
 Finding = Literal["likely label error", "accepted miss", "rejected hit"]
+ClickKind = Literal["middle", "off-centre", "other element", "near miss", "nothing"]
+RIGHT: tuple[ClickKind, ...] = ("middle", "off-centre")
+WRONG: tuple[ClickKind, ...] = ("other element", "near miss", "nothing")
 
 
 class Separation(msgspec.Struct, frozen=True):
@@ -16,6 +19,14 @@ class Separation(msgspec.Struct, frozen=True):
 
     auroc: float
     auroc_interval: tuple[float, float]
+
+
+class Rate(msgspec.Struct, frozen=True):
+    """How often something happened to a number of clicks, with its 95% interval."""
+
+    clicks: int
+    rate: float
+    interval: tuple[float, float]
 
 
 class ProberAudit(msgspec.Struct, frozen=True, kw_only=True):
@@ -30,13 +41,20 @@ class ProberAudit(msgspec.Struct, frozen=True, kw_only=True):
     auroc_interval: tuple[float, float] | None = None
     threshold: float | None = None
     accuracy: float | None = None
-    """Of the threshold, on the examples that did not fit it."""
+    """Of the threshold, on the examples that did not fit it. Right and wrong clicks weigh the same."""
     right: int = 0
     wrong: int = 0
     fit_examples: int = 0
     probes: dict[Probe, Separation] = {}
     answer_share: float | None = None
     """The mean share of probability that yes and no hold."""
+    targets: dict[str, Separation] = {}
+    """For `text` and `icon`, where the benchmark tells them apart."""
+    mistakes: dict[ClickKind, Separation] = {}
+    """Against each kind of wrong click alone."""
+    accepted: dict[ClickKind, Rate] = {}
+    false_label_errors: dict[ClickKind, Rate] = {}
+    """How often a wrong click was accepted while its correct label was rejected."""
 
 
 class Verdict(msgspec.Struct, frozen=True):
@@ -62,7 +80,10 @@ class VerdictSummary(msgspec.Struct, frozen=True):
     rejected_hits: int
     unannotated: int
     estimated_hit_at_1: float | None
-    """Over the examples without a target, where no click is a miss."""
+    """Over the examples without a target, where no click is a miss. It is corrected for the prober's errors."""
+    estimate_interval: tuple[float, float] | None = None
+    no_estimate: str | None = None
+    """Why examples without a target got no estimate."""
 
 
 class ProbeMetrics(ProberAudit, frozen=True, kw_only=True):

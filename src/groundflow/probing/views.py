@@ -1,18 +1,20 @@
-"""The marked crop that the prober sees of a click."""
+"""What the prober sees of a click."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from PIL import Image, ImageDraw
 
 from groundflow.data.images import open_image
+from groundflow.probing.elements import element_view
 
 MARK_RADII = (64, 28)  # pixels: about one control, so that the ring surrounds its label and does not cross it
 MARK_COLOUR = "red"
 OFF_SCREEN = "grey"
 BATCH = 32
+ViewSetting = Literal["element"] | tuple[int, int]
 
 
 class Spot(NamedTuple):
@@ -37,14 +39,18 @@ def marked_view(image: Image.Image, x: float, y: float, size: tuple[int, int]) -
     return view
 
 
-def view_batches(spots: Sequence[Spot], size: tuple[int, int]) -> Iterator[tuple[list[Image.Image], list[str]]]:
+def view_of(image: Image.Image, x: float, y: float, view: ViewSetting) -> Image.Image:
+    return element_view(image, x, y) if view == "element" else marked_view(image, x, y, view)
+
+
+def view_batches(spots: Sequence[Spot], view: ViewSetting) -> Iterator[tuple[list[Image.Image], list[str]]]:
     """Views and instructions, in order. Neighbours on one screenshot share its decoding, and stay in one batch."""
     views: list[Image.Image] = []
     instructions: list[str] = []
     for file, neighbours in groupby(spots, lambda spot: (spot.image, spot.sha256)):
         image = open_image(*file)
         for spot in neighbours:
-            views.append(marked_view(image, spot.x, spot.y, size))
+            views.append(view_of(image, spot.x, spot.y, view))
             instructions.append(spot.instruction)
         if len(views) >= BATCH:
             yield views, instructions
