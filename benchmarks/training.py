@@ -17,7 +17,7 @@ from groundflow.cache.record import NOTES_VARIABLE
 from groundflow.config.training import TrainedExperiment
 from groundflow.training.loop import TrainingLoop
 from groundflow.training.model import TrainingModel
-from groundflow.training.schedule import Pack
+from groundflow.training.schedule import Draw, Pack
 from groundflow.training.train import denormals_flushed
 from tests.runs import Run, source_of
 
@@ -68,7 +68,7 @@ def our_gradients(work: Workload, cut: str, records: list[int], initial: dict[st
     weights = {name.removeprefix("backbone."): weight for name, weight in model.trainable().items()}
     for name, weight in weights.items():
         weight.data.copy_(initial.setdefault(name, weight.detach().to("cpu", copy=True)))
-    loss = model(loader(Pack(records, 1, True))) / len(records)
+    loss = model(loader(Pack([Draw(number) for number in records], 1, True))) / len(records)
     loss.backward()
     return loss.item(), {name: weight.grad.cpu() for name, weight in weights.items()}
 
@@ -97,7 +97,7 @@ def our_epoch(work: Workload, cut: str, instructions: int, step_size: int) -> tu
         loop.marks[at] for at in (0, warm_up * loop.schedule.steps_per_epoch, -1)
     )
     details = {"waiting_share": (waited - waited_before) / (end - start), "first_epoch_seconds": start - began}
-    details["pack_tokens"] = loop.schedule.pack_tokens
+    details["pack_tokens"] = loop.packer.pack_tokens
     if cut == "none":
         dialogues = [loop.loader.objective.dialogue(each.sample) for each in loop.loader.selection.records]
         details["flops_a_second"] = training_flops(loop.model, dialogues) * epochs / (end - start)

@@ -14,11 +14,10 @@ from groundflow.data.sources import SourceFiles
 from groundflow.prefeatures.extract import extract_vision
 from groundflow.prefeatures.manifest import write_manifest
 from groundflow.prefeatures.pool import Pool, read_shard_list
-from groundflow.prefeatures.reader import Prefeatures
 from groundflow.training.batches import BatchLoader
-from groundflow.training.objectives import objective_of
-from groundflow.training.prefeatures import extract_language, validate
-from groundflow.training.selection import Selection, select
+from groundflow.training.prefeatures import extract_crops, extract_language, validate
+from groundflow.training.reads import list_reads
+from groundflow.training.selection import select
 
 SIZES = [(224, 128), (128, 224), (256, 96), (224, 128)]
 COLOURS = {"save": "red", "open": "green", "close": "blue"}
@@ -81,34 +80,39 @@ class Run:
     def prepare(self, shards=1):
         experiment, pool = self.experiment, Pool(self.store, self.backbone.name)
         select(experiment, self.backbone, [self.source], {}, selection := self.folder("selection"))
+        if experiment.max_steps:
+            list_reads(experiment, selection, self.folder("reads"))
         vision = [self.folder(f"vision{n}") for n in range(shards * experiment.stores_vision)]
+        crops = [self.folder(f"crops{n}") for n in range(len(vision) * bool(experiment.augment))]
         language = [self.folder(f"language{n}") for n in range(shards * experiment.stores_language)]
+        common, reads = (experiment, self.backbone), self.folder("reads")
         for shard, out in enumerate(vision):
-            extract_vision(experiment, self.backbone, [self.source], pool, shard, shards, out)
+            extract_vision(*common, [self.source], pool, shard, shards, out, [reads])
+        for shard, out in enumerate(crops):
+            extract_crops(*common, [self.source], selection, pool, shard, shards, out, reads)
         for shard, out in enumerate(language):
-            extract_language(experiment, self.backbone, selection, vision, pool, shard, shards, out)
-        write_manifest(experiment, "revision", vision + language, self.folder("manifest"))
+            extract_language(*common, selection, vision + crops, pool, shard, shards, out, reads)
+        write_manifest(experiment, "revision", vision + crops + language, self.folder("manifest"))
         self.validate()
         return self
 
     def validate(self):
         folders = self.folder("selection"), self.folder("manifest"), self.store, self.folder("validation")
-        validate(self.experiment, self.backbone, *folders)
+        validate(self.experiment, self.backbone, *folders, self.folder("reads"))
 
     @property
     def shards(self):
         return read_shard_list(self.store, self.folder("manifest"))
 
     def loader(self):
-        objective, selection = objective_of(self.experiment, self.backbone), Selection(self.folder("selection"))
-        return BatchLoader(objective, selection, [self.source.images], Prefeatures(self.shards))
+        return BatchLoader.of(self.experiment, self.backbone, self.folder("selection"), [self.source], self.shards)
 
-    def train(self, name="model"):
+    def train(self, name="model", label=None):
         from groundflow.training.train import train
 
         manifest = self.folder("manifest") if self.experiment.stores_vision else None
         folders = self.folder("selection"), manifest, self.store, self.folder(name)
-        train(self.experiment, self.backbone, [self.source], *folders)
+        train(self.experiment, self.backbone, [self.source], *folders, label)
         return self.folder(name)
 
 

@@ -2,11 +2,14 @@ import json
 import shutil
 
 import pytest
+import safetensors.torch
 import torch
 
 from groundflow.errors import UserError
 from groundflow.prefeatures import extract
 from groundflow.prefeatures.reader import Shard
+from groundflow.training.reads import draws_read
+from groundflow.training.schedule import Draw
 from tests.runs import Run, colour_source, prepared_run, tiny_experiment
 
 
@@ -67,7 +70,7 @@ def test_the_first_job_settles_what_auto_computes_in(tiny_backbone, tmp_path, mo
     def features(store, native, seeds, **settings):
         monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
         run = prepared_run(tmp_path / "run", tiny_backbone("qwen2_vl"), seeds, tmp_path / store, **settings)
-        return run.loader().record(0)
+        return run.loader().record(Draw(0))
 
     features("mixed", True, [0], freeze="vision", precision="auto")
     later = features("mixed", False, [1], freeze="all", precision="auto")
@@ -81,3 +84,17 @@ def test_the_first_job_settles_what_auto_computes_in(tiny_backbone, tmp_path, mo
 def test_shards_are_read_only_and_as_readable_as_other_files(tiny_backbone, tmp_path):
     run = prepared_run(tmp_path, tiny_backbone("qwen2_vl"), range(1), freeze="vision")
     assert run.shards[0].stat().st_mode == run.source.samples.stat().st_mode & ~0o222
+
+
+@pytest.mark.parametrize("settings", [{"freeze": "vision"}, {"freeze": 2, "augment": True}])
+def test_a_short_run_extracts_only_what_it_reads_and_trains_the_same(settings, tiny_backbone, tmp_path):
+    settings |= {"max_steps": 2, "batch_size": 2, "validation_share": 0.1}
+    run = prepared_run(tmp_path, tiny_backbone("qwen2_vl"), range(20), **settings)
+    crops = sum(draw.view > 0 for draw in draws_read(run.experiment, run.loader().selection, run.folder("reads")))
+    assert len(stored(run.store, "vision")) == 4 + 2 + crops
+    short = (run.train() / "model.safetensors").read_bytes()
+    prepared_run(tmp_path / "whole", run.backbone, range(20), **settings | {"max_steps": None})
+    whole = Run(run.experiment, run.source, tmp_path / "whole", tmp_path / "whole" / "store")
+    assert len(stored(whole.store, "vision")) >= 20
+    trained = (safetensors.torch.load(each) for each in (short, (whole.train() / "model.safetensors").read_bytes()))
+    torch.testing.assert_close(*trained, atol=1e-4, rtol=0)

@@ -5,6 +5,7 @@ import torch
 
 from groundflow.training.execution import PACK_TOKENS
 from groundflow.training.model import TrainingModel
+from groundflow.training.schedule import Draw
 from tests.runs import prepared_run
 from tests.tiny_models import FAMILIES
 from tests.training.gradients import CPU, assert_same, loss_and_gradients
@@ -65,7 +66,7 @@ def test_the_lora_layer_is_pefts(tiny_backbone, tmp_path):
 def test_automatic_checkpointing_covers_only_what_a_pack_needs(tiny_backbone, tmp_path):
     loader = prepared_run(tmp_path, tiny_backbone("qwen2_vl"), range(4)).loader()
     execution = TrainingModel(loader.objective, CPU).execution
-    dialogues = [loader.record(number).dialogue for number in range(4)]
+    dialogues = [loader.record(Draw(number)).dialogue for number in range(4)]
     execution.budget = sum(block.width for block in execution.language) * len(dialogues[0].prompt) * 2
 
     def recomputed(count):

@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 
 from groundflow.errors import Interrupted
 from groundflow.training.loop import TrainingLoop
-from groundflow.training.schedule import Schedule
+from groundflow.training.schedule import Packer, Schedule, Size
 from tests.runs import prepared_run, tiny_experiment
 
 
@@ -22,20 +22,27 @@ from tests.runs import prepared_run, tiny_experiment
 def test_ranks_share_each_step_exactly_and_evenly(tokens, ranks, strategy):
     experiment = tiny_experiment("any", batch_size=9, epochs=2, strategy=strategy)
     tokens = np.array(tokens)
-    schedules = [Schedule(experiment, np.arange(len(tokens)), tokens, rank, ranks, 700) for rank in range(ranks)]
-    batches = list(schedules[0].batches())
-    assert sorted(record for batch in batches for record in batch) == sorted([*range(len(tokens))] * 2)
-    assert list(schedules[-1].batches(start=1)) == batches[1:]
+    schedule = Schedule(experiment, np.arange(len(tokens)))
+    packers = [
+        Packer(lambda draw: Size(tokens[draw.record], 1), n, ranks, 700, strategy != "ddp") for n in range(ranks)
+    ]
+
+    def lengths(draws):
+        return tokens[[draw.record for draw in draws]]
+
+    batches = list(schedule.batches())
+    assert sorted(draw.record for batch in batches for draw in batch) == sorted([*range(len(tokens))] * 2)
+    assert list(schedule.batches(start=1)) == batches[1:]
     for batch in batches:
-        shares = [schedule.share(batch) for schedule in schedules]
-        real = [[record for pack in share if pack.weight for record in pack.records] for share in shares]
-        assert sorted(record for records in real for record in records) == sorted(batch)
-        assert np.ptp([tokens[records].sum() for records in real]) <= tokens[batch].max()
-        assert sum(pack.weight * len(pack.records) for share in shares for pack in share) == pytest.approx(ranks)
+        shares = [packer.share(batch) for packer in packers]
+        real = [[draw for pack in share if pack.weight for draw in pack.draws] for share in shares]
+        assert sorted(draw for draws in real for draw in draws) == sorted(batch)
+        assert np.ptp([lengths(draws).sum() for draws in real]) <= lengths(batch).max()
+        assert sum(pack.weight * len(pack.draws) for share in shares for pack in share) == pytest.approx(ranks)
         assert strategy == "ddp" or len({len(share) for share in shares}) == 1
         for share in shares:
             assert [pack.last for pack in share] == [False] * (len(share) - 1) + [True]
-            assert all(len(pack.records) == 1 or tokens[pack.records].sum() <= 700 for pack in share)
+            assert all(len(pack.draws) == 1 or lengths(pack.draws).sum() <= 700 for pack in share)
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ from groundflow.data.samples import Sample
 from groundflow.errors import UserError
 from groundflow.seg2click.dialogue import SYSTEM_PROMPT
 from groundflow.training.loop import TrainingLoop
-from groundflow.training.schedule import Pack
+from groundflow.training.schedule import Draw, Pack
 from tests.runs import Run, colour_screen, colour_source, prepared_run, source_of, tiny_experiment
 from tests.tiny_models import FAMILIES
 
@@ -29,7 +29,7 @@ def test_the_exported_checkpoint_predicts_what_was_trained(family, freeze, tiny_
     loop.run()
     with torch.no_grad():
         model = loop.model.eval()
-        [context] = model.contexts(run.loader()(Pack([1], 1, True)).records)
+        [context] = model.contexts(run.loader()(Pack([Draw(1)], 1, True)).records)
         expected = [logits.sigmoid() for logits in model.head.decoder.logits(context)]
 
     # Only the export is left to do.

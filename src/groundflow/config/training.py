@@ -1,13 +1,35 @@
 """Experiments that click with a Seg2Click model. The defaults are the paper's recipe."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from groundflow.config.base import ModelSettings, Unkeyed
+from groundflow.config.base import ModelSettings, Section, Unkeyed
 
 Cut = Literal["none", "vision", "all"] | Annotated[int, Field(ge=0, strict=True)]
 Queries = Literal["conversation", "independent"]
+Factor = Annotated[float, Field(ge=0.05, le=10)]
+STORED_VIEWS = 3
+
+
+class Augmentation(Section):
+    """Trains on square crops of the screenshots too, such as zoom makes. `augment: true` takes these defaults."""
+
+    share: float = Field(0.5, gt=0, le=1)
+    """Chance that a record is seen as a crop, and not whole."""
+    crop: tuple[Factor, Factor] = (0.35, 0.8)
+    """Range of a crop's side, as a share of the screenshot's shorter side. A crop ends at the screenshot's edges."""
+    scale: tuple[Factor, Factor] = (0.75, 1.5)
+    """Range of the factor by which a crop is then resized."""
+    views: PositiveInt | None = None
+    """Different crops of each record. By default 3 where prefeatures are stored, and else a new one each time."""
+
+    @field_validator("crop", "scale")
+    @classmethod
+    def _rises(cls, bounds: tuple[float, float]) -> tuple[float, float]:
+        if bounds[0] > bounds[1]:
+            raise ValueError(f"the lower end comes first: {sorted(bounds)}")
+        return bounds
 
 
 class CheckpointExperiment(ModelSettings):
@@ -46,6 +68,8 @@ class TrainedExperiment(ModelSettings):
     """Share of screenshots held out, on which Hit@1 is measured during training."""
     validation_seed: int = Field(42, ge=0, lt=2**32)
     """Decides which screenshots are held out."""
+    augment: Augmentation | None = None
+    """`true`, or a section, adds random crops and rescalings."""
 
     epochs: PositiveInt = 1
     """Passes over the data."""
@@ -72,7 +96,11 @@ class TrainedExperiment(ModelSettings):
     decoder_channels: PositiveInt = 1024
     """The mask decoder's width. A checkpoint's decoder keeps its own."""
     validation_steps: PositiveInt = 1000
-    """Steps between validations. The last step is validated too."""
+    """Steps between validations. The last step is validated too, and so is each snapshot."""
+    snapshot_steps: PositiveInt | None = None
+    """Keep a usable snapshot of the model every this many steps, and score it on the benchmarks."""
+    keep_best: bool = False
+    """Make the snapshot with the best validation Hit@1 the model. By default the last step is."""
 
     strategy: Annotated[Literal["ddp", "zero2", "zero3"], Unkeyed] = "ddp"
     """How ranks share the work. The ZeRO stages need DeepSpeed."""
@@ -88,6 +116,32 @@ class TrainedExperiment(ModelSettings):
     """Processes that load data for each rank. By default its spare cores, up to 12, on a GPU, and none on a CPU."""
     save_minutes: Annotated[float, Unkeyed] = Field(15.0, ge=0)
     """Time between saves of the resume state."""
+    report_to: Annotated[list[Literal["wandb", "mlflow"]], Unkeyed] = Field([])
+    """Trackers that get the curves, beside TensorBoard."""
+
+    @field_validator("augment", mode="before")
+    @classmethod
+    def _switch(cls, value: Any) -> Any:
+        return {} if value is True else None if value is False else value
+
+    @field_validator("report_to", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        names = value if isinstance(value, list) else [value]
+        return [name for name in names if name not in (None, "none", "tensorboard")]
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        if self.keep_best and not (self.snapshot_steps and self.validation_share):
+            raise ValueError("keep_best chooses among snapshots by validation. Set snapshot_steps and validation_share")
+        return self
+
+    @property
+    def views(self) -> int | None:
+        """The crops that a record can be seen as. None where each is new."""
+        if not self.augment:
+            return 0
+        return self.augment.views or (STORED_VIEWS if self.stores_vision else None)
 
     @property
     def independent_queries(self) -> bool:

@@ -1,5 +1,6 @@
 """Computing what the pool lacks of an experiment's prefeatures."""
 
+import json
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -28,7 +29,7 @@ from groundflow.data.samples import Sample
 from groundflow.data.sources import SourceFiles
 from groundflow.errors import UserError
 from groundflow.prefeatures import schema
-from groundflow.prefeatures.pool import BUDGET, Pool, write_shard_list
+from groundflow.prefeatures.pool import BUDGET, SCREENSHOTS, Pool, write_shard_list
 from groundflow.prefeatures.reader import Prefeatures
 from groundflow.prefeatures.writer import ShardWriter
 
@@ -46,7 +47,7 @@ class Wanted(NamedTuple):
     rows: int
     """Of the hidden size, that will be stored."""
     origin: Any
-    """Its image's path, or its record's number."""
+    """What `load` needs to find it, such as its image's path."""
 
 
 @dataclass
@@ -115,17 +116,26 @@ def extract_vision(
     shard: int,
     shards: int,
     out: Path,
+    reads: Sequence[Path] = (),
 ) -> None:
+    """`reads` has a folder for each run that these are for. Where each lists its screenshots, no others are wanted."""
     processor = load_processor(backbone, max_pixels=settings.max_pixels)
+    lists = [folder / SCREENSHOTS for folder in reads]
+    limited = lists and all(file.exists() for file in lists)
+    only = {name for file in lists for name in json.loads(file.read_bytes())} if limited else None
     wanted = {}
     for source in sources:
         for sample in iter_jsonl(source.samples, Sample):
-            if (name := sample.sha256) not in wanted:
-                size = sample.width, sample.height
-                grid = processor.grid(*size)
-                rows = grid.tokens * (1 + processor.deepstack_levels)
-                wanted[name] = Wanted(name, name, size, grid, grid.tokens, rows, source.images / sample.image)
+            if sample.sha256 not in wanted and (only is None or sample.sha256 in only):
+                wanted[sample.sha256] = wanted_vision(processor, sample, source.images / sample.image)
     vision_extraction(settings, processor, partial(_load_pixels, processor)).run(wanted, pool, shard, shards, out)
+
+
+def wanted_vision(processor: Processor, sample: Sample, origin: Any) -> Wanted:
+    size = sample.width, sample.height
+    grid = processor.grid(*size)
+    rows = grid.tokens * (1 + processor.deepstack_levels)
+    return Wanted(sample.sha256, sample.sha256, size, grid, grid.tokens, rows, origin)
 
 
 def vision_extraction(settings: ModelSettings, processor: Processor, load: Callable[[Wanted], Pixels]) -> Extraction:

@@ -11,6 +11,8 @@ from groundflow.cache.store import BLOBS, FEATURES
 from groundflow.data.jsonl import write_json
 
 BUDGET = "max_pixels.json"
+SCREENSHOTS = "screenshots.json"
+"""Lists the only screenshots that a run reads."""
 
 
 @dataclass(frozen=True)

@@ -45,21 +45,31 @@ def add_lora(backbone: Backbone, experiment: TrainedExperiment) -> None:
                 module.__class__ = AccumulatingLora
 
 
-def save_adapter(tensors: dict[str, Tensor], experiment: TrainedExperiment, folder: Path) -> None:
+def save_adapter(
+    tensors: dict[str, Tensor], experiment: TrainedExperiment, folder: Path, base: str | None = None
+) -> None:
     """In peft's format. peft itself would need the live model, and would write its layers in an order that varies."""
     matrices = {
         name.removeprefix("backbone.model.").replace(".default.", "."): tensor
         for name, tensor in tensors.items()
         if name.startswith("backbone.")
     }
+    rank = next((len(matrix) for name, matrix in matrices.items() if ".lora_A." in name), experiment.lora_rank)
     config = {
         "peft_type": "LORA",
-        "r": experiment.lora_rank,
-        "lora_alpha": experiment.lora_alpha,
+        "base_model_name_or_path": base,
+        "r": rank,
+        "lora_alpha": experiment.lora_alpha * rank // experiment.lora_rank,
         "lora_dropout": experiment.lora_dropout,
         "target_modules": sorted({name.partition(".lora_")[0] for name in matrices}),
     }
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / "adapter_config.json", config)
     weights = {f"base_model.model.{name}": matrix for name, matrix in matrices.items()}
     save_file(weights, folder / "adapter_model.safetensors", metadata={"format": "pt"})
+
+
+def difference(wanted: dict[str, Tensor], merged: dict[str, Tensor]) -> dict[str, Tensor]:
+    """An adapter of twice the rank, which takes `merged` out of a model and puts `wanted` in: B A - B' A'."""
+    downs = {name: torch.cat([wanted[name], merged[name]]) for name in wanted if ".lora_A." in name}
+    return downs | {name: torch.cat([wanted[name], -merged[name]], dim=1) for name in wanted if ".lora_B." in name}

@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from PIL import Image
 from torch import Tensor
 
 from groundflow.backbones.grid import Pixels, Vision
-from groundflow.data.images import open_image
+from groundflow.config.training import TrainedExperiment
+from groundflow.data.sources import SourceFiles
 from groundflow.prefeatures.reader import Prefeatures
 from groundflow.prefeatures.schema import language_id, states_entering_block, stored_vision
 from groundflow.seg2click.dialogue import Dialogue
-from groundflow.training.objectives import Objective
-from groundflow.training.schedule import Pack
+from groundflow.training.objectives import Objective, objective_of
+from groundflow.training.schedule import Draw, Pack, Size
 from groundflow.training.selection import Selection
+from groundflow.training.views import View, view_of
 
 
 @dataclass
@@ -41,16 +44,39 @@ class BatchLoader:
     """Each source's folder."""
     prefeatures: Prefeatures
 
-    def __call__(self, pack: Pack) -> Batch:
-        return Batch([self.record(number) for number in pack.records], pack.weight, pack.last)
+    @classmethod
+    def of(
+        cls,
+        experiment: TrainedExperiment,
+        backbone: Path,
+        selection: Path,
+        sources: Sequence[SourceFiles] = (),
+        shards: Sequence[Path] = (),
+    ) -> Self:
+        images = [source.images for source in sources]
+        return cls(objective_of(experiment, backbone), Selection(selection), images, Prefeatures(shards))
 
-    def record(self, number: int) -> LoadedRecord:
-        experiment, selected = self.objective.experiment, self.selection.records[number]
-        sample, dialogue = selected.sample, self.objective.dialogue(selected.sample)
+    def __call__(self, pack: Pack) -> Batch:
+        return Batch([self.record(draw) for draw in pack.draws], pack.weight, pack.last)
+
+    def view(self, draw: Draw) -> View:
+        return view_of(self.selection.records[draw.record].sample, draw.view, self.objective.experiment.augment)
+
+    def image(self, draw: Draw) -> Image.Image:
+        return self.view(draw).image(self.images[self.selection.records[draw.record].source])
+
+    def size(self, draw: Draw) -> Size:
+        if not (draw.view or self.objective.mean_over_queries):
+            return Size(int(self.selection.tokens[draw.record]), 1)
+        dialogue = self.objective.dialogue(self.view(draw).sample)
+        return Size(len(dialogue.prompt), len(dialogue.queries) if self.objective.mean_over_queries else 1)
+
+    def record(self, draw: Draw) -> LoadedRecord:
+        experiment, sample = self.objective.experiment, self.view(draw).sample
+        dialogue = self.objective.dialogue(sample)
         targets = self.objective.targets(sample, dialogue)
         if not experiment.stores_vision:
-            image = open_image(self.images[selected.source] / sample.image, sample.sha256)
-            return LoadedRecord(dialogue, targets, self.objective.processor.pixels(image))
+            return LoadedRecord(dialogue, targets, self.objective.processor.pixels(self.image(draw)))
         vision = stored_vision(self.prefeatures[sample.sha256])
         if not experiment.stores_language:
             return LoadedRecord(dialogue, targets, vision)

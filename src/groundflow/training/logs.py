@@ -1,5 +1,9 @@
-"""What a run says about itself while it lasts."""
+"""What a run says about itself while it lasts: in its log, to TensorBoard, and to the trackers of `report_to`."""
 
+import json
+import os
+import shutil
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
 
@@ -7,37 +11,81 @@ from accelerate import Accelerator
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
+from groundflow.cache.files import write_atomically
+from groundflow.cache.store import LOGS
+from groundflow.config.training import TrainedExperiment
+from groundflow.errors import UserError
+from groundflow.training.progress import RESUME_STATE
+
 LOGGED_POINTS = 1000
+BOARDS = LOGS / "tensorboard"
+"""Has a folder for each experiment, by name. The events in a model's own folder are under its key until it is done."""
 
 
 class RunLog:
     """Only the first rank writes."""
 
-    def __init__(self, accelerator: Accelerator, done: int, steps: int, out: Path) -> None:
-        main = accelerator.is_main_process
+    def __init__(self, accelerator: Accelerator, name: str | None, done: int, steps: int, out: Path) -> None:
+        self.accelerator, self.name, self.out = accelerator, name, out
         self.interval = max(1, steps // LOGGED_POINTS)
-        self.bar = tqdm(desc="Training", total=steps, initial=done, unit="step", disable=not main)
-        self.boards = [SummaryWriter(out / "tensorboard", purge_step=done + 1)] if main else []
+        self.bar = tqdm(
+            desc="Training", total=steps, initial=done, unit="step", disable=not accelerator.is_main_process
+        )
+        self.boards = []
+        if accelerator.is_main_process:
+            folders = [out / "tensorboard"]
+            if name:
+                # It may hold an earlier model's events, or lack those from before the experiment was renamed.
+                shutil.rmtree(BOARDS / name, ignore_errors=True)
+                folders[0].mkdir(exist_ok=True)
+                folders.append(shutil.copytree(folders[0], BOARDS / name))
+            self.boards = [SummaryWriter(folder, purge_step=done + 1) for folder in folders]
+
+    def start_trackers(self, experiment: TrainedExperiment) -> None:
+        """A resumed run goes on in the same run of each tracker."""
+        if not (experiment.report_to and self.accelerator.is_main_process):
+            return
+        for tracker in experiment.report_to:
+            # accelerate would leave it out without a word.
+            if not find_spec(tracker):
+                raise UserError(f"report_to names {tracker}, which is not installed. Run `pip install {tracker}`.")
+        file = self.out / RESUME_STATE.with_name("trackers.json")
+        runs = json.loads(file.read_bytes()) if file.exists() else {}
+        options = {
+            "wandb": {"name": self.name, "id": runs.get("wandb"), "resume": "allow", "dir": LOGS},
+            "mlflow": {"run_name": self.name, "run_id": runs.get("mlflow")},
+        }
+        self.accelerator.init_trackers(os.environ.get("WANDB_PROJECT", "groundflow"), experiment.keyed(), options)
+        for each in self.accelerator.trackers:
+            runs[each.name] = each.tracker.id if each.name == "wandb" else each.tracker.info.run_id
+        write_atomically(file, json.dumps(runs).encode())
 
     def step(self, losses: list[float], learning_rate: float, grad_norm: float) -> None:
         self.bar.set_postfix(loss=f"{losses[-1]:.4f}", refresh=False)
         self.bar.update()
         if len(losses) % self.interval == 0:
             loss = fmean(losses[-self.interval :])
-            self._write(len(losses), "train", loss=loss, learning_rate=learning_rate, grad_norm=grad_norm)
+            values = {"train/loss": loss, "train/learning_rate": learning_rate, "train/grad_norm": grad_norm}
+            self._write(values, len(losses))
 
     def validation(self, step: int, hits: int, targets: int) -> None:
-        if not self.bar.disable:
+        if self.accelerator.is_main_process:
             tqdm.write(f"Validation at step {step}: Hit@1 {hits / targets:.1%} ({hits:,} of {targets:,} targets)")
-        self._write(step, "eval", hit_at_1=hits / targets)
+        self._write({"eval/hit_at_1": hits / targets}, step)
 
     def close(self) -> None:
         self.bar.close()
         for board in self.boards:
             board.close()
+        for tracker in self.accelerator.trackers:
+            tracker.finish()
 
-    def _write(self, step: int, group: str, **values: float) -> None:
+    def _write(self, values: dict[str, float], step: int) -> None:
         for board in self.boards:
             for name, value in values.items():
-                board.add_scalar(f"{group}/{name}", value, step)
+                board.add_scalar(name, value, step)
             board.flush()
+        try:
+            self.accelerator.log(values, step)
+        except Exception as error:  # each tracker fails in its own way, and none is worth a run
+            tqdm.write(f"Step {step} could not be reported: {error}")

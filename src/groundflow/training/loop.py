@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, nullcontext
 from pathlib import Path
 from threading import Event
@@ -20,17 +20,16 @@ from groundflow.training.batches import Batch, BatchLoader
 from groundflow.training.logs import RunLog
 from groundflow.training.model import TrainingModel
 from groundflow.training.optimizer import learning_rate, new_accelerator, new_optimizer
-from groundflow.training.progress import RESUME_STATE
-from groundflow.training.schedule import Pack, Schedule
+from groundflow.training.progress import RESUME_STATE, snapshot_state, snapshot_steps
+from groundflow.training.schedule import Draw, Packer, Schedule
 from groundflow.training.state import load_state, restore_moments, save_state, whole_moments, whole_weights
-
-CALIBRATION_RECORDS = 64
 
 
 class TrainingLoop:
-    def __init__(self, loader: BatchLoader, out: Path) -> None:
+    def __init__(self, loader: BatchLoader, out: Path, name: str | None = None) -> None:
         experiment, selection, device = loader.objective.experiment, loader.selection, local_device()
-        self.experiment, self.loader, self.out = experiment, loader, out
+        self.experiment, self.loader, self.out, self.name = experiment, loader, out, name
+        self.schedule = Schedule(experiment, selection.training)
         self.sharded = experiment.strategy != "ddp"
         self.stop_requested = Event()
         if device.type == "cuda":
@@ -44,8 +43,7 @@ class TrainingLoop:
             for name, tensor in (self.weights | self.model.statistics()).items():
                 tensor.data.copy_(saved[name])
         else:
-            sample = np.random.default_rng(experiment.seed).permutation(selection.training)[:CALIBRATION_RECORDS]
-            self.model.calibrate(map(loader.record, sample.tolist()))
+            self.model.calibrate(map(loader.record, self.schedule.calibration()))
 
         self.accelerator = new_accelerator(experiment, device)
         self.wrapped, self.optimizer = self.accelerator.prepare(self.model, new_optimizer(self.model, experiment))
@@ -57,7 +55,7 @@ class TrainingLoop:
             # The same on all ranks, whatever their GPUs: each works out how many packs the others have.
             pack_tokens = min(gather_object([self.model.execution.pack_tokens(device)]))
         rank, ranks = self.accelerator.process_index, self.accelerator.num_processes
-        self.schedule = Schedule(experiment, selection.training, selection.tokens, rank, ranks, pack_tokens)
+        self.packer = Packer(loader.size, rank, ranks, pack_tokens, in_lockstep=self.sharded)
 
     @property
     def step(self) -> int:
@@ -66,11 +64,13 @@ class TrainingLoop:
 
     def run(self) -> None:
         experiment, steps = self.experiment, self.schedule.steps
+        snapshots = set(snapshot_steps(experiment, steps))
         started = saved_at = time.monotonic()
         with (
-            closing(self.prefetch(self.schedule.packs(self.step))) as batches,
-            closing(RunLog(self.accelerator, self.step, steps, self.out)) as log,
+            closing(self.prefetch(self.schedule.batches(self.step))) as batches,
+            closing(RunLog(self.accelerator, self.name, self.step, steps, self.out)) as log,
         ):
+            log.start_trackers(experiment)
             while self.step < steps:
                 rate = learning_rate(experiment, self.step, steps)
                 loss, grad_norm = self.take_step(batches, rate)
@@ -84,18 +84,21 @@ class TrainingLoop:
                 log.step(self.progress.losses, rate, float(grad_norm))
 
                 last = self.step == steps
-                if len(self.loader.selection.validation) and (last or self.step % experiment.validation_steps == 0):
+                validation_due = last or self.step in snapshots or self.step % experiment.validation_steps == 0
+                if validation_due and len(self.loader.selection.validation):
                     hits, targets = self.validate()
                     self.progress.validation.append((self.step, hits / targets))
                     log.validation(self.step, hits, targets)
+                if self.step in snapshots:
+                    self.save(snapshot_state(self.step), moments=False)
                 if save or stop or last:
-                    self.save()
+                    self.save(RESUME_STATE, moments=True)
                     saved_at = time.monotonic()
                 if stop and not last:
                     raise Interrupted(f"Training was told to stop, and is saved at step {self.step}.")
         if self.accelerator.is_main_process:
             note("time", {"working": time.monotonic() - started, "waiting for data": batches.waited})
-            note("pack tokens", self.schedule.pack_tokens)
+            note("pack tokens", self.packer.pack_tokens)
 
     def take_step(self, batches: Iterator[Batch], rate: float) -> tuple[Tensor, Tensor | float]:
         """One optimizer step, over as many packs as this rank has in it. Gives its loss, and the gradients' norm."""
@@ -123,24 +126,24 @@ class TrainingLoop:
     @torch.no_grad()
     def validate(self) -> tuple[int, int]:
         """Hits, and targets."""
-        selection, size = self.loader.selection, self.experiment.batch_size * self.schedule.ranks
-        held_out = selection.validation.tolist()
-        packs = [pack for at in range(0, len(held_out), size) for pack in self.schedule.share(held_out[at : at + size])]
+        selection, size = self.loader.selection, self.experiment.batch_size * self.packer.ranks
+        held_out = [Draw(record) for record in selection.validation.tolist()]
         model = self.wrapped if self.sharded else self.model
         model.eval()
         hits = torch.zeros((), device=self.model.device)
-        with closing(self.prefetch(packs)) as batches:
+        with closing(self.prefetch(held_out[at : at + size] for at in range(0, len(held_out), size))) as batches:
             for batch in batches:
                 hits += model(batch) * bool(batch.weight)
-        return int(self.accelerator.reduce(hits, "sum")), int(selection.targets[held_out].sum())
+        return int(self.accelerator.reduce(hits, "sum")), int(selection.targets[selection.validation].sum())
 
-    def save(self) -> None:
+    def save(self, file: Path, *, moments: bool) -> None:
         tensors = whole_weights(self.weights, sharded=self.sharded)
-        tensors |= whole_moments(self.weights, self.optimizer, sharded=self.sharded)
+        if moments:
+            tensors |= whole_moments(self.weights, self.optimizer, sharded=self.sharded)
         tensors |= {name: buffer.cpu() for name, buffer in self.model.statistics().items()}
         if self.accelerator.is_main_process:
-            save_state(self.out / RESUME_STATE, tensors, self.progress)
+            save_state(self.out / file, tensors, self.progress)
         self.accelerator.wait_for_everyone()
 
-    def prefetch(self, packs: Iterable[Pack]) -> Prefetcher[Pack, Batch]:
-        return Prefetcher(self.loader, packs, self.model.device, self.experiment.workers)
+    def prefetch(self, batches: Iterator[list[Draw]]) -> Prefetcher:
+        return Prefetcher(self.loader, self.packer.packs(batches), self.model.device, self.experiment.workers)

@@ -11,9 +11,10 @@ from groundflow.config.training import TrainedExperiment
 
 
 def new_accelerator(experiment: TrainedExperiment, device: torch.device) -> Accelerator:
+    trackers = experiment.report_to or None
     if experiment.strategy == "ddp":
         handlers = [DistributedDataParallelKwargs(broadcast_buffers=False)]
-        return Accelerator(cpu=device.type == "cpu", kwargs_handlers=handlers)
+        return Accelerator(cpu=device.type == "cpu", kwargs_handlers=handlers, log_with=trackers)
     if device.type == "cpu":
         # Joins the ranks. An Accelerator that is told to use CPUs would leave DeepSpeed out.
         PartialState(cpu=True)
@@ -24,7 +25,7 @@ def new_accelerator(experiment: TrainedExperiment, device: torch.device) -> Acce
         "gradient_accumulation_steps": 1,
         "gradient_clipping": experiment.max_grad_norm,
     }
-    accelerator = Accelerator(deepspeed_plugin=DeepSpeedPlugin(hf_ds_config=config))
+    accelerator = Accelerator(deepspeed_plugin=DeepSpeedPlugin(hf_ds_config=config), log_with=trackers)
     # Or transformers would shard every model that is loaded from now on, such as the one for the export.
     unset_hf_deepspeed_config()
     return accelerator

@@ -1,21 +1,40 @@
-"""Which prefeatures an experiment reads: extracting those that depend on its prompts, and validating them all."""
+"""Which prefeatures an experiment reads: extracting those that rest on its records, and validating them all."""
 
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from groundflow.backbones.base import Backbone
-from groundflow.backbones.grid import Vision
+from groundflow.backbones.grid import Pixels, Vision
 from groundflow.config.training import Cut, TrainedExperiment
+from groundflow.data.sources import SourceFiles
 from groundflow.prefeatures import schema
-from groundflow.prefeatures.extract import Extraction, Wanted
+from groundflow.prefeatures.extract import Extraction, Wanted, vision_extraction, wanted_vision
 from groundflow.prefeatures.pool import Pool, read_shard_list
-from groundflow.prefeatures.reader import Prefeatures
-from groundflow.prefeatures.schema import VISION, language_block, language_id
 from groundflow.prefeatures.validate import Blocks, Expected, validate_shards
 from groundflow.seg2click.dialogue import Dialogue
-from groundflow.training.objectives import Objective, objective_of
-from groundflow.training.selection import Selection
+from groundflow.training.batches import BatchLoader
+from groundflow.training.reads import draws_read
+from groundflow.training.schedule import Draw
+
+
+def extract_crops(
+    experiment: TrainedExperiment,
+    backbone: Path,
+    sources: Sequence[SourceFiles],
+    selection: Path,
+    pool: Pool,
+    shard: int,
+    shards: int,
+    out: Path,
+    reads: Path | None = None,
+) -> None:
+    """The vision features of the crops that `augment` adds. They join those of whole screenshots, in their pool."""
+    loader = BatchLoader.of(experiment, backbone, selection, sources)
+    processor, draws = loader.objective.processor, draws_read(experiment, loader.selection, reads)
+    crops = (wanted_vision(processor, loader.view(draw).sample, draw) for draw in draws if draw.view)
+    extraction = vision_extraction(experiment, processor, partial(_load_crop, loader))
+    extraction.run({crop.name: crop for crop in crops}, pool, shard, shards, out)
 
 
 def extract_language(
@@ -27,50 +46,62 @@ def extract_language(
     shard: int,
     shards: int,
     out: Path,
+    reads: Path | None = None,
 ) -> None:
-    objective, records, cut = objective_of(experiment, backbone), Selection(selection), experiment.freeze
-    wanted = {}
-    for number, selected in enumerate(records.records):
-        sample, dialogue = selected.sample, objective.dialogue(selected.sample)
+    vision = sorted({path for folder in vision_folders for path in read_shard_list(pool.store, folder)})
+    loader = BatchLoader.of(experiment, backbone, selection, shards=vision)
+    objective, cut, wanted = loader.objective, experiment.freeze, {}
+    for draw in draws_read(experiment, loader.selection, reads):
+        sample = loader.view(draw).sample
+        dialogue = objective.dialogue(sample)
         name, grid, tokens = schema.language_id(sample.sha256, dialogue), dialogue.grid, len(dialogue.prompt)
         rows = grid.tokens + len(dialogue.queries) if cut == "all" else tokens
-        wanted[name] = Wanted(name, sample.sha256, (sample.width, sample.height), grid, tokens, rows, number)
-    vision = Prefeatures({path for folder in vision_folders for path in read_shard_list(pool.store, folder)})
-    load, compute = partial(_load_record, objective, records, vision), partial(_compute_language, cut)
-    block, vision_pool = schema.language_block(cut), vision.shards[0].parent
-    extraction = Extraction(block, experiment, objective.processor, load, compute, objective.load_backbone, vision_pool)
+        wanted[name] = Wanted(name, sample.sha256, (sample.width, sample.height), grid, tokens, rows, draw)
+    block, load, compute = schema.language_block(cut), partial(_load_record, loader), partial(_compute_language, cut)
+    extraction = Extraction(
+        block, experiment, objective.processor, load, compute, objective.load_backbone, input_folder=vision[0].parent
+    )
     extraction.run(wanted, pool, shard, shards, out)
 
 
 def validate(
-    experiment: TrainedExperiment, backbone: Path, selection: Path, manifest_folder: Path, store: Path, out: Path
+    experiment: TrainedExperiment,
+    backbone: Path,
+    selection: Path,
+    manifest_folder: Path,
+    store: Path,
+    out: Path,
+    reads: Path | None = None,
 ) -> None:
-    objective = objective_of(experiment, backbone)
-    expected = _expected(objective, Selection(selection)) if experiment.stores_vision else {}
-    validate_shards(expected, objective.processor.hidden_size, manifest_folder, store, out)
+    loader = BatchLoader.of(experiment, backbone, selection)
+    expected = _expected(loader, draws_read(experiment, loader.selection, reads)) if experiment.stores_vision else {}
+    validate_shards(expected, loader.objective.processor.hidden_size, manifest_folder, store, out)
 
 
-def _expected(objective: Objective, selection: Selection) -> Blocks:
-    experiment = objective.experiment
-    per_token = ["features", *(f"deepstack.{n}" for n in range(objective.processor.deepstack_levels))]
+def _expected(loader: BatchLoader, draws: list[Draw]) -> Blocks:
+    experiment, processor = loader.objective.experiment, loader.objective.processor
+    per_token = ["features", *(f"deepstack.{n}" for n in range(processor.deepstack_levels))]
     vision, language = {}, {}
-    for selected in selection.records:
-        sample = selected.sample
-        grid = objective.processor.grid(sample.width, sample.height)
+    for draw in draws:
+        sample = loader.view(draw).sample
+        grid = processor.grid(sample.width, sample.height)
         vision[sample.sha256] = Expected(sample.image, grid, dict.fromkeys(per_token, grid.tokens))
         if experiment.stores_language:
-            dialogue = objective.dialogue(sample)
+            dialogue = loader.objective.dialogue(sample)
             whole = experiment.freeze == "all"
             rest = {"queries": len(dialogue.queries)} if whole else {"text": len(dialogue.prompt) - grid.tokens}
-            name = language_id(sample.sha256, dialogue)
+            name = schema.language_id(sample.sha256, dialogue)
             language[name] = Expected(sample.image, grid, {"features": grid.tokens} | rest)
-    return {VISION: vision} | ({language_block(experiment.freeze): language} if language else {})
+    return {schema.VISION: vision} | ({schema.language_block(experiment.freeze): language} if language else {})
 
 
-def _load_record(
-    objective: Objective, selection: Selection, vision: Prefeatures, wanted: Wanted
-) -> tuple[Dialogue, Vision]:
-    return objective.dialogue(selection.records[wanted.origin].sample), schema.stored_vision(vision[wanted.screenshot])
+def _load_crop(loader: BatchLoader, wanted: Wanted) -> Pixels:
+    return loader.objective.processor.pixels(loader.image(wanted.origin))
+
+
+def _load_record(loader: BatchLoader, wanted: Wanted) -> tuple[Dialogue, Vision]:
+    dialogue = loader.objective.dialogue(loader.view(wanted.origin).sample)
+    return dialogue, schema.stored_vision(loader.prefeatures[wanted.screenshot])
 
 
 def _compute_language(cut: Cut, backbone: Backbone, records: list[tuple[Dialogue, Vision]]) -> list[schema.Fields]:

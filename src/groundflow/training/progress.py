@@ -6,7 +6,10 @@ from typing import Any
 import msgspec
 from safetensors import safe_open
 
+from groundflow.config.training import TrainedExperiment
+
 RESUME_STATE = Path(".resume", "state.safetensors")
+SNAPSHOTS = "snapshots"
 
 
 class Progress(msgspec.Struct):
@@ -26,3 +29,14 @@ def read_progress(state: Path) -> Progress:
 def saved_step(out: Path) -> int:
     """The step from which the run in this folder would go on."""
     return len(read_progress(out / RESUME_STATE).losses) if (out / RESUME_STATE).exists() else 0
+
+
+def snapshot_steps(experiment: TrainedExperiment, steps: int) -> list[int]:
+    """The last step is always among them."""
+    every = experiment.snapshot_steps
+    return [*range(every, steps, every), steps] if every else []
+
+
+def snapshot_state(step: int) -> Path:
+    """Where a snapshot's weights wait for the export."""
+    return RESUME_STATE.with_stem(f"step-{step}")

@@ -2,22 +2,37 @@
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from groundflow.config.training import TrainedExperiment
 
+CALIBRATION_RECORDS = 64
+
+
+class Draw(NamedTuple):
+    record: int
+    view: int = 0
+    """Under `augment`, which crop of it. 0 is the screenshot as it is."""
+
+
+class Size(NamedTuple):
+    tokens: int
+    terms: int
+    """Its share of the step's loss, which is a mean over all terms."""
+
 
 @dataclass(frozen=True)
 class Pack:
     """Records that go through the model together."""
 
-    records: list[int]
+    draws: list[Draw]
     weight: float
-    """Of each record's loss. Zero in a pack that only keeps a rank in step with the others."""
+    """Of their summed loss. Zero in a pack that only keeps a rank in step with the others."""
     last: bool
     """Of this rank's packs in the step."""
 
@@ -26,10 +41,6 @@ class Pack:
 class Schedule:
     experiment: TrainedExperiment
     records: NDArray[np.int64]
-    tokens: NDArray[np.int64]
-    rank: int
-    ranks: int
-    pack_tokens: int
 
     @property
     def steps_per_epoch(self) -> int:
@@ -39,38 +50,61 @@ class Schedule:
     def steps(self) -> int:
         return self.experiment.max_steps or self.experiment.epochs * self.steps_per_epoch
 
-    def batches(self, start: int = 0) -> Iterator[list[int]]:
+    def calibration(self) -> list[Draw]:
+        """Some records for a head to take statistics of."""
+        shuffled = np.random.default_rng(self.experiment.seed).permutation(self.records)
+        return [Draw(record) for record in shuffled[:CALIBRATION_RECORDS].tolist()]
+
+    def batches(self, start: int = 0) -> Iterator[list[Draw]]:
         size, order = self.experiment.batch_size, None
         for step in range(start, self.steps):
             epoch, place = divmod(step, self.steps_per_epoch)
             if order is None or place == 0:
                 order = np.random.default_rng([self.experiment.seed, epoch]).permutation(self.records)
-            yield order[place * size : (place + 1) * size].tolist()
+            records = order[place * size : (place + 1) * size].tolist()
+            yield list(map(Draw, records, self._views(step, len(records))))
 
-    def packs(self, start: int = 0) -> Iterator[Pack]:
-        for batch in self.batches(start):
+    def _views(self, step: int, count: int) -> list[int]:
+        if not (augment := self.experiment.augment):
+            return [0] * count
+        rng = np.random.default_rng([self.experiment.seed, step, 1])
+        views = rng.integers(1, self.experiment.views or 2**62, count, endpoint=True)
+        return (views * (rng.random(count) < augment.share)).tolist()
+
+
+@dataclass(frozen=True)
+class Packer:
+    size: Callable[[Draw], Size]
+    rank: int
+    ranks: int
+    pack_tokens: int
+    in_lockstep: bool
+    """DeepSpeed's ranks talk in every pass, and so need equally many. DDP's talk only in the last."""
+
+    def packs(self, batches: Iterator[list[Draw]]) -> Iterator[Pack]:
+        for batch in batches:
             yield from self.share(batch)
 
-    def share(self, batch: list[int]) -> list[Pack]:
+    def share(self, batch: list[Draw]) -> list[Pack]:
         """This rank's part. The longest records are dealt first, each to the rank with the fewest tokens."""
-        longest_first = sorted(batch, key=lambda record: -self.tokens[record])
+        sizes = {draw: self.size(draw) for draw in batch}
+        longest_first = sorted(batch, key=lambda draw: -sizes[draw].tokens)
         loads = [(0, rank) for rank in range(self.ranks)]
-        shares: list[list[list[int]]] = [[] for _ in loads]
-        for record in longest_first:
+        shares: list[list[list[Draw]]] = [[] for _ in loads]
+        for draw in longest_first:
             load, rank = loads[0]
-            heapq.heapreplace(loads, (load + int(self.tokens[record]), rank))
-            self._fit(record, shares[rank])
+            heapq.heapreplace(loads, (load + sizes[draw].tokens, rank))
+            self._fit(draw, shares[rank], sizes)
         mine = shares[self.rank]
-        # DeepSpeed's ranks talk in every pass, and DDP's in the last.
-        count = max(1, len(mine)) if self.experiment.strategy == "ddp" else max(map(len, shares))
-        # Gradients are averaged over ranks, and the loss is the mean over the step's records.
-        weighted = [(records, self.ranks / len(batch)) for records in mine]
-        weighted += [(longest_first[-1:], 0.0)] * (count - len(mine))
-        return [Pack(records, weight, number == count) for number, (records, weight) in enumerate(weighted, 1)]
+        count = max(map(len, shares)) if self.in_lockstep else max(1, len(mine))
+        # Gradients are averaged over ranks.
+        weight = self.ranks / sum(sizes[draw].terms for draw in batch)
+        weighted = [(draws, weight) for draws in mine] + [(longest_first[-1:], 0.0)] * (count - len(mine))
+        return [Pack(draws, weight, number == count) for number, (draws, weight) in enumerate(weighted, 1)]
 
-    def _fit(self, record: int, packs: list[list[int]]) -> None:
-        for records in packs:
-            if self.tokens[records].sum() + self.tokens[record] <= self.pack_tokens:
-                records.append(record)
+    def _fit(self, draw: Draw, packs: list[list[Draw]], sizes: dict[Draw, Size]) -> None:
+        for draws in packs:
+            if sum(sizes[each].tokens for each in [*draws, draw]) <= self.pack_tokens:
+                draws.append(draw)
                 return
-        packs.append([record])
+        packs.append([draw])

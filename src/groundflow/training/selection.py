@@ -40,7 +40,7 @@ class Selection:
             held_out = arrays["held_out"]
             # An epoch's records. One comes as often as its source's weight says.
             self.training = np.arange(len(held_out)).repeat(arrays.get("repeats", ~held_out))
-            self.validation = np.flatnonzero(held_out)
+            self.not_held_out, self.validation = np.flatnonzero(~held_out), np.flatnonzero(held_out)
 
     def fingerprint(self) -> str:
         return sha256_value([sha256_file(path) for path in (self.records.path, self.folder / "selection.npz")])

@@ -18,12 +18,11 @@ from groundflow.data.jsonl import write_json
 from groundflow.data.sources import SourceFiles
 from groundflow.errors import UserError
 from groundflow.prefeatures.pool import read_shard_list
-from groundflow.prefeatures.reader import Prefeatures
 from groundflow.training.batches import BatchLoader
-from groundflow.training.export import export
+from groundflow.training.export import chosen_step, export
 from groundflow.training.logs import LOGGED_POINTS
 from groundflow.training.loop import TrainingLoop
-from groundflow.training.objectives import objective_of
+from groundflow.training.objectives import Objective
 from groundflow.training.progress import RESUME_STATE, Progress
 from groundflow.training.selection import Selection
 
@@ -36,25 +35,26 @@ def train(
     manifest_folder: Path | None,
     store: Path,
     out: Path,
+    name: str | None = None,
 ) -> None:
-    """`manifest_folder` is None where no prefeatures are stored."""
-    objective, records = objective_of(experiment, backbone), Selection(selection)
-    prefeatures = Prefeatures(read_shard_list(store, manifest_folder) if manifest_folder else [])
-    loader = BatchLoader(objective, records, [source.images for source in sources], prefeatures)
+    """`manifest_folder` is None where no prefeatures are stored. `name` labels the run for TensorBoard and trackers."""
+    shards = read_shard_list(store, manifest_folder) if manifest_folder else []
+    loader = BatchLoader.of(experiment, backbone, selection, sources, shards)
+    objective, records = loader.objective, loader.selection
     with _plain_failures(out), denormals_flushed():
-        loop = TrainingLoop(loader, out)
+        loop = TrainingLoop(loader, out, name)
         previous = signal.signal(signal.SIGTERM, lambda *_: loop.stop_requested.set())
         try:
             loop.run()
         finally:
             signal.signal(signal.SIGTERM, previous)
         if loop.accelerator.is_main_process:
-            export(objective, loop.model.precision, records.summary["system_prompt"], out)
-            _write_summary(loop.progress, records, out)
+            export(objective, loop.model.precision, records.summary["system_prompt"], loop.progress, out)
+            _write_summary(objective, loop.progress, records, out)
             shutil.rmtree(out / RESUME_STATE.parent)
 
 
-def _write_summary(progress: Progress, selection: Selection, out: Path) -> None:
+def _write_summary(objective: Objective, progress: Progress, selection: Selection, out: Path) -> None:
     losses = np.array(progress.losses)
     spans = np.array_split(np.arange(len(losses)), min(len(losses), LOGGED_POINTS))
     summary = {
@@ -65,6 +65,8 @@ def _write_summary(progress: Progress, selection: Selection, out: Path) -> None:
         "validation": progress.validation,
         "selection": selection.summary,
     }
+    if objective.experiment.keep_best:
+        summary["chosen_step"] = chosen_step(objective, progress)
     write_json(out / "training.json", summary)
 
 

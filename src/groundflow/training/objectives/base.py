@@ -39,6 +39,8 @@ class Head(nn.Module, ABC):
 
 class Objective(ABC):
     system_prompt: str | None = None
+    mean_over_queries = False
+    """A step's loss is the mean over all of its queries, and not over its records."""
 
     def __init__(self, experiment: TrainedExperiment, processor: Processor) -> None:
         self.experiment, self.processor = experiment, processor
