@@ -47,6 +47,11 @@ def test_an_icon_is_asked_for_by_its_function_unless_another_element_has_that_na
     assert all("empty the basket" in text.lower() for text in named)
 
 
+def test_a_wording_never_spells_another_elements_name():
+    menu, _ = wordings(Element("menu item", at(0), "File"), Element("button", at(5), "Open"))
+    assert len(menu) > 10 and not any("open" in text.lower() for text in menu)
+
+
 def test_a_rival_counts_while_any_of_it_shows():
     target = Element("button", at(0), "Save")
     assert wordings(target, Element("button", at(5), "save…", fault="covered"))[0] == set()

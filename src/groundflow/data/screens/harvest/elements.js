@@ -85,7 +85,7 @@ function describe(element, role, phrasesIn, clips) {
     role, box: overlap(box, clip), fault, text, value: takesValue ? value : "", visible: cover !== "all",
     accessible_name: isWord || cover === "all" ? "" : element.computedName ?? "",
     glyphs: isWord ? [] : glyphNames(element),
-    checked: element.checked ?? element.getAttribute("aria-checked") === "true",
+    checked: element.checked === true || element.getAttribute("aria-checked") === "true",
     context: contextOf(element, phrasesIn).filter((phrase) => phrase.legible).map((phrase) => phrase.number),
   }];
 }

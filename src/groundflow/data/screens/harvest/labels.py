@@ -8,18 +8,23 @@ from random import Random
 
 from groundflow.data.samples import Box
 from groundflow.data.screens.harvest.elements import Element, Phrase, Survey
-from groundflow.data.screens.harvest.wording import Name, instruction, names_of, words_of
+from groundflow.data.screens.harvest.wording import Name, instruction, invented_instruction, names_of, words_of
 
 POSITION_SHARE = 0.08  # of the instructions that would be clear without one
-UNDER_REACH = 240  # pixels from a heading
+INVENTED_SHARE = 0.2
+WORDING_ATTEMPTS = 4
+BESIDE_REACH, UNDER_REACH = 120, 240  # pixels
 
 
-def label(survey: Survey, wordings: int, rng: Random) -> tuple[list[tuple[str, Box]], Counter[str]]:
+def label(
+    survey: Survey, wordings: int, rng: Random, *, invent: bool = False
+) -> tuple[list[tuple[str, Box]], Counter[str]]:
     """Instructions with their boxes from 0 to 1, and the count of dropped elements by reason.
 
     The order is random, but every element has one instruction before any has two.
+    With `invent`, some instructions mention made-up things around the element's name.
     """
-    screen, dropped = _Screen(survey), Counter[str]()
+    screen, dropped = _Screen(survey, invent), Counter[str]()
     rounds: list[list[tuple[str, Box]]] = [[] for _ in range(wordings)]
     width, height = survey.size
     for number, element in enumerate(survey.elements):
@@ -34,7 +39,7 @@ def label(survey: Survey, wordings: int, rng: Random) -> tuple[list[tuple[str, B
         for targets, text in zip(rounds, texts, strict=False):
             targets.append((text, box))
     found = [target for targets in rounds for target in rng.sample(targets, len(targets))]
-    # Two names can still meet in one wording: "Open" with "file", and "Open file".
+    # Two elements can still meet in one wording, as two icons with a function in common do.
     uses = Counter(text.casefold() for text, _ in found)
     clear = [(text, box) for text, box in found if uses[text.casefold()] == 1]
     dropped["ambiguous"] += len({box for _, box in found} - {box for _, box in clear})
@@ -42,13 +47,14 @@ def label(survey: Survey, wordings: int, rng: Random) -> tuple[list[tuple[str, B
 
 
 class _Screen:
-    def __init__(self, survey: Survey) -> None:
-        self.survey = survey
+    def __init__(self, survey: Survey, invent: bool) -> None:
+        self.survey, self.invent = survey, invent
         self.names = [names_of(element) for element in survey.elements]
         self.bearers: dict[str, set[int]] = defaultdict(set)
         for number, names in enumerate(self.names):
             for name in names if survey.elements[number].visible else ():
                 self.bearers[_key(name.text)].add(number)
+        self.shown = [set(words_of(element.text)) for element in survey.elements if element.visible]
         self.repeats = Counter(_key(phrase.text) for phrase in survey.phrases if phrase.legible)
 
     def instruction(self, number: int, rng: Random) -> str | None:
@@ -62,14 +68,23 @@ class _Screen:
             elif name is self.names[number][0]:
                 return None  # its other names would fit the same rivals
         name, position = rng.choices(options, [name.weight for name, _ in options])[0]
-        return instruction(element, name, position, lambda text: self._fits_only(number, text), rng)
+        for _ in range(WORDING_ATTEMPTS):
+            if self.invent and name.kind == "text" and not position and rng.random() < INVENTED_SHARE:
+                text = invented_instruction(element, name, rng)
+            else:
+                text = instruction(element, name, position, lambda text: self._fits_only(number, text), rng)
+            if not self._names_another(text, f"{name.text} {element.value} {position}"):
+                return text
+        return f"{name.text} {position}".strip()
 
     def _positions(self, element: Element, name: Name, rivals: list[Element], rng: Random) -> Iterator[str]:
         """Ways to say where it is that hold for no rival, the most natural first."""
         anchors = [self.survey.phrases[number] for number in element.context]
         anchors = [each for each in anchors if self._is_landmark(each) and _key(each.text) != _key(name.text)]
-        # Rivals are in other rows, and a row is known by its first words.
-        for anchor in anchors if rivals else sorted(anchors, key=lambda each: _gap(each.box, element.box)):
+        # In a column of equal controls, each is known by its row's first words, however far away those are.
+        in_column = any(rival.box[0] < element.box[2] and element.box[0] < rival.box[2] for rival in rivals)
+        near = [each for each in anchors if _gap(each.box, element.box) < BESIDE_REACH]
+        for anchor in anchors if in_column else sorted(near, key=lambda each: _gap(each.box, element.box)):
             if _level(anchor.box, element.box) and not any(_level(anchor.box, rival.box) for rival in rivals):
                 side = "to the right of" if anchor.box[0] < element.box[0] else "to the left of"
                 yield f"{rng.choice(('beside', 'beside', 'next to', side))} {anchor.text.rstrip(':')}"
@@ -84,6 +99,11 @@ class _Screen:
 
     def _is_landmark(self, phrase: Phrase) -> bool:
         return self.repeats[_key(phrase.text)] == 1 and len(phrase.text) <= 48 and bool(re.search(r"\w\w", phrase.text))
+
+    def _names_another(self, text: str, meant: str) -> bool:
+        """As "open File" does, where there is an Open button."""
+        said, own = set(words_of(text)), set(words_of(meant))
+        return any(other <= said and not other <= own for other in self.shown)
 
     def _fits_only(self, number: int, text: str) -> bool:
         """Whether no other element's name has all of these words, or only these."""

@@ -25,7 +25,8 @@ class Site(ABC):
     pages: list[str]
     """As the user knows them."""
     offline = True
-    screens_a_visit = 6
+    has_random_words = False
+    screens_a_visit = 16
     """At most. Opening a page costs more than a screen of it."""
 
     def __init__(self, settings: ScreensSettings) -> None:
@@ -95,6 +96,7 @@ class Folder(Site):
 
 
 class Widgets(Site):
+    has_random_words = True
     screens_a_visit = 32
 
     def __init__(self, settings: ScreensSettings) -> None:

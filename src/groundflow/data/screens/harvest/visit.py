@@ -44,7 +44,7 @@ async def visit(browser: Browser, site: Site, page: str, number: int, count: int
                     await tab.set_display(size, scale)
                     await site.vary(tab, (size[0] / scale, size[1] / scale), rng)
                     survey, png = await _still_picture(tab)
-                targets, dropped = label(survey, settings.wordings, rng)
+                targets, dropped = label(survey, settings.wordings, rng, invent=site.has_random_words)
                 if targets:
                     name = f"{number:05d}-{len(screens):02d}.png"
                     write_atomically(images / name, png)
@@ -54,6 +54,8 @@ async def visit(browser: Browser, site: Site, page: str, number: int, count: int
                     break
     except TimeoutError:
         raise PageError(f"no answer within {settings.page_seconds:g} seconds") from None
+    except msgspec.DecodeError:
+        raise PageError("its scripts replace functions that harvesting needs") from None
     except Error as error:
         raise PageError(error.message.splitlines()[0].split(": ", 1)[-1]) from None
     if not screens:

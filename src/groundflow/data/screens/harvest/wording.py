@@ -6,7 +6,7 @@ from random import Random
 from typing import Literal, NamedTuple
 
 from groundflow.data.screens.harvest.elements import Element
-from groundflow.data.screens.vocabulary import icon_named, table
+from groundflow.data.screens.vocabulary import icon_named, listed, table
 
 MAX_WORDS, MAX_LETTERS = 10, 80
 
@@ -66,6 +66,14 @@ def instruction(element: Element, name: Name, position: str, fits_only: Callable
     return worded[0].upper() + worded[1:] if rng.random() < 0.2 and not form.startswith("{") else worded
 
 
+def invented_instruction(element: Element, name: Name, rng: Random) -> str:
+    """People say what they are after, in words that are not all on the element: "use the Draft template"."""
+    forms = table("wordings")["invented"]
+    form = rng.choice(forms.get(element.role, []) + forms["any"])
+    text = name.text.lower() if rng.random() < 0.3 else name.text
+    return form.format(text, verb=listed(rng, "verbs"), noun=listed(rng, "nouns"), adjective=listed(rng, "adjectives"))
+
+
 def _short(text: str) -> str:
     """Without a trailing colon, ellipsis or arrow. `<image>` would be cut from an instruction."""
     words = text.replace("<image>", "image").split()[:MAX_WORDS]
@@ -83,7 +91,7 @@ def _loosely(text: str, rng: Random) -> str:
         return " ".join([rng.choice(others), *rest])
     if len(words) > 2:
         return " ".join(word for word in rng.choice((words[:-1], rest)) if word != "&")
-    if len(words) == 2 and not _is_command(text) and all(word.isalpha() for word in words):
+    if len(words) == 2 and all(word.lower().removesuffix("s") in table("words")["nouns"] for word in words):
         return f"{words[1]} {rng.choice(('of the', 'for'))} {first}"
     return text
 

@@ -37,6 +37,20 @@ placed: ["the {} {noun} {position}", "the {} {noun} {position}", "click the {} {
   "{} {position}", "select the {} {noun} {position}"]
 placed function: ["{} with the {noun} {position}", "{}, using the button {position}", "the {noun} to {} {position}"]
 
+# Only for the widgets, whose words are random anyway.
+invented:
+  any: ["{} to {verb} the {noun}", "{} for this {noun}", "{} in the {adjective} {noun}", "to {verb} my {noun}, click {}"]
+  button: ["{verb} the {noun} with {}", "{verb} it by pressing {}", "{} the {adjective} {noun}", "press {} and {verb} the {noun}"]
+  link: ["see the {noun}'s {}", "open the {} of the {noun}", "{verb} the {}", "go to the {adjective} {}"]
+  tab: ["show the {noun}'s {}", "{verb} the {}", "open the {} {noun}"]
+  menu item: ["see the {noun}'s {}", "{verb} the {}", "{} of the {noun}", "make the {noun} {}", "choose {} as the {noun}"]
+  item: ["select the {} {noun}", "use the {} {noun}", "pick the {noun} {}", "set the {noun} to {}", "choose {} as the {noun}",
+    "{verb} the {}", "{verb} {}", "change the {noun} to {}"]
+  radio: ["use the {} {noun}", "set the {noun} to {}", "{verb} with {}", "choose {} as the {noun}"]
+  checkbox: ["toggle the {} {noun}", "{verb} the {noun} with {}"]
+  field: ["enter the {noun}'s {}", "type a {adjective} {}", "give the {noun} a {}"]
+  dropdown: ["change the {noun}'s {}", "pick a {adjective} {}"]
+
 nouns: {button: button, link: link, tab: tab, menu item: menu item, item: item, checkbox: checkbox, radio: option,
   switch: switch, dropdown: dropdown, field: field, slider: slider}
 articles: [the, the, the, the, this, a, my, the current, the selected]

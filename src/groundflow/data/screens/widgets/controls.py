@@ -107,7 +107,7 @@ def with_menu(look: Look, opener: str, *, values: bool = False, share: float = 0
     if not (look.open_menus and look.chance(share)):
         return opener
     look.open_menus -= 1
-    return div("opener", opener, menu(look, values=values, style="translate: calc(40px - 100%)" * leftward))
+    return div("opener", opener, menu(look, values=values, style="translate: calc(22px - 100%)" * leftward))
 
 
 def menu(look: Look, *, values: bool = False, style: str = "") -> str:
@@ -130,7 +130,7 @@ def menu(look: Look, *, values: bool = False, style: str = "") -> str:
 
 def heading(look: Look) -> str:
     size, capitals = look.rng.choice((1, 1, 1.1, 1.3, 1.7)), "text-transform: uppercase" * look.chance(0.12)
-    return f'<h3 style="font-size: {size}em;{capitals}">{look.say(words.topic)}</h3>'
+    return f'<h3 style="font-size: {size}em;{capitals}"><span role=option>{look.say(words.topic)}</span></h3>'
 
 
 def paragraph(look: Look) -> str:

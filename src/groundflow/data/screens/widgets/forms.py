@@ -51,7 +51,7 @@ def facts(look: Look) -> str:
     """Names with their values, some of which are links."""
     cells = []
     for _ in range(look.rng.randint(2, 6)):
-        shown = controls.link(look) if look.chance(0.5) else f"<span>{escape(words.value(look.rng))}</span>"
+        shown = controls.link(look) if look.chance(0.5) else f"<span role=option>{escape(words.value(look.rng))}</span>"
         cells += [f"<span class=caption>{look.say(words.topic)}</span>", div("line", shown)]
     return div("form beside ragged", *cells, style=f"--caption: {look.rng.choice((400, 700))}")
 

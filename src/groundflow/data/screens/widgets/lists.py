@@ -68,7 +68,7 @@ def table(look: Look) -> str:
     action = "" if whole else rng.choice(("", controls.button(look), some(look, controls.icon_button, 1, 2)))
     rows = []
     for _ in range(rng.randint(3, 10)):
-        first = f"<span>{name()}</span>" if whole or action else f'<a href="#">{name()}</a>'
+        first = f"<span>{name()}</span>" if whole else f'<a href="#">{name()}</a>'
         cells = "".join(f"<td>{escape(column(rng))}" for column in columns)
         state = f'aria-selected=false class="{"selected" * look.chance(0.12)}"' * whole
         rows.append(f"<tr {state}><td>{div('line', box, picture, first)}{cells}<td>{div('line', action)}")
