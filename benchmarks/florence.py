@@ -10,6 +10,7 @@ import torch
 
 from groundflow.backbones.florence2 import Florence2
 from groundflow.config.generation import GeneratorExperiment
+from groundflow.generation.coordinates import THOUSANDTHS
 from groundflow.generation.load import box_generator
 from tests.florence import BASE, INSTRUCTIONS, generated_tokens, random_florence
 from tests.plain import noise
@@ -25,7 +26,7 @@ def run(device):
     settings = GeneratorExperiment(generator="Florence-2-base", max_phrase_tokens=PHRASE_TOKENS)
     generator = box_generator(Florence2(model.to(device), processor, compile=on_gpu), settings)
     screenshots = [noise(1920, 1080, seed) for seed in range(10 if on_gpu else 1)]
-    constraints = generator.grammar_for(1920, 1080).constraints
+    constraints = generator.grammar_in(THOUSANDTHS).constraints
 
     def staged(image):
         return [answer.tokens for answer in generator.answer(image, INSTRUCTIONS)]

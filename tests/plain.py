@@ -31,3 +31,22 @@ def plain_states(model, processor, image, ids):
     with torch.no_grad():
         output = model.model(input_ids=ids, use_cache=False, **inputs)
     return output.last_hidden_state[0], torch.cat(list(output.image_outputs.pooler_output))
+
+
+def plain_inputs(native, template, image, question, system=None, before=None, answer=""):
+    """What the model's own chat template and processor make of a question, and of the start of its answer."""
+    content = [{"type": "text", "text": before}] * bool(before) + [{"type": "image"}] * bool(image)
+    messages = [{"role": "system", "content": [{"type": "text", "text": system}]}] * bool(system)
+    messages += [{"role": "user", "content": [*content, {"type": "text", "text": question}]}]
+    text = native.apply_chat_template(messages, template, add_generation_prompt=True, enable_thinking=False)
+    return native(text=[text + answer], images=image and [image], return_tensors="pt")
+
+
+def plain_logits(model, inputs, more):
+    """At each token of the inputs, and at each of `more` ids after them."""
+    inputs = {name: value for name, value in inputs.items() if name != "attention_mask"}
+    inputs["input_ids"] = torch.cat([inputs["input_ids"], torch.tensor([more], dtype=torch.long)], dim=1)
+    if "mm_token_type_ids" in inputs:
+        inputs["mm_token_type_ids"] = torch.nn.functional.pad(inputs["mm_token_type_ids"], (0, len(more)))
+    with torch.no_grad():
+        return model(**inputs, use_cache=False).logits[0]

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
@@ -37,7 +37,7 @@ snakemake -c 4 all --configfile my.yaml
 An unknown key is an error that suggests the nearest one. `paper.yaml` and `examples/` are whole configs to start from.
 """
 HEADINGS = "| key | values | default | meaning |\n| --- | --- | --- | --- |\n"
-WORDS = {str: "text", int: "integer", float: "number", bool: "`true` or `false`", Path: "path"}
+WORDS = {str: "text", int: "integer", float: "number", bool: "`true` or `false`", Path: "path", Any: "anything"}
 BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 
 

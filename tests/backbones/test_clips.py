@@ -2,7 +2,8 @@ import pytest
 import torch
 from transformers.video_utils import VideoMetadata
 
-from groundflow.backbones.clips import Clip, clip_inputs, joined
+from groundflow.backbones.chat import Chat
+from groundflow.backbones.clips import Clip, joined
 from groundflow.backbones.loading import load_backbone
 from groundflow.errors import UserError
 from tests.plain import plain_model
@@ -22,7 +23,7 @@ def test_a_clip_is_read_as_transformers_reads_it(tiny_backbone, family):
     processor = backbone.processor
     size = (128, 128) if family == "smolvlm" else (3 * processor.cell, 2 * processor.cell)
     clip = Clip(frames(6, *size), fps=0.8)
-    opening, parts = clip_inputs(backbone, clip)
+    opening, parts = backbone.clip_inputs(Chat(processor).frame(None, "").before, clip)
     prompt = opening.extend(processor.encode(["Is it?"]))
     [states] = backbone.language([prompt], [joined(backbone.vision(parts))])
 
@@ -43,7 +44,7 @@ def test_a_clip_is_read_as_transformers_reads_it(tiny_backbone, family):
 
 def test_a_clips_frames_share_the_pixel_budget(tiny_backbone):
     backbone = load_backbone(tiny_backbone("qwen2_vl"), max_pixels=64 * 28 * 28)
-    prompt, _ = clip_inputs(backbone, Clip(frames(8, 448, 448), fps=2))
+    prompt, _ = backbone.clip_inputs([], Clip(frames(8, 448, 448), fps=2))
     assert len(prompt.image_slots) == 64
     assert backbone.processor.grid(448, 448).tokens == 64
 

@@ -19,7 +19,7 @@ def backbone(request, tiny_backbone):
 def prepare(backbone, image):
     processor = backbone.processor
     pixels = processor.pixels(image)
-    branches = [processor.encode(processor.ask(question)) for question in QUESTIONS]
+    branches = [processor.encode([question, processor.end_of_turn]) for question in QUESTIONS]
     return pixels, processor.opening("Be brief.", pixels.grid), branches
 
 
@@ -53,7 +53,7 @@ def test_packed_and_forked_prompts_equal_each_alone(backbone):
 
 
 def test_short_prompts_beside_a_long_one_keep_no_more_than_alone(backbone):
-    opening = backbone.processor.opening(None, None)
+    opening = backbone.processor.text(["Be brief."])
     prompts = [opening.extend([7] * length) for length in (700, 60, 50, 50, 40, 30)]
 
     def kept(pack):
@@ -93,7 +93,7 @@ def test_a_job_that_cannot_use_its_gpu_does_not_fall_back_on_the_cpu(tmp_path, m
 
 def test_a_prompt_without_an_image_and_cached_decoding_agree(backbone):
     processor = backbone.processor
-    prompt = processor.opening(None, None).extend(processor.encode(processor.ask("Is it?")))
+    prompt = processor.text(["Is it open or closed?", processor.end_of_turn])
     ids = torch.tensor([prompt.ids])
     cache = backbone.text_model(input_ids=ids[:, :-1], use_cache=True).cache
     last = backbone.text_model(input_ids=ids[:, -1:], cache=cache).last_hidden_state[0, 0]

@@ -5,9 +5,10 @@ import torch
 from transformers import AutoProcessor
 
 from groundflow.backbones.families.florence2_decoder import decoder_step
-from groundflow.backbones.writer import logits_of
+from groundflow.backbones.writer import Question, logits_of
 from groundflow.config.generation import GeneratorExperiment
 from groundflow.errors import UserError
+from groundflow.generation.coordinates import THOUSANDTHS
 from groundflow.generation.load import load_generator
 from tests.florence import INSTRUCTIONS, generated_tokens
 from tests.plain import noise
@@ -51,7 +52,7 @@ def test_same_tokens_as_generate(florence_folder, processor, longest):
     generator = load_generator(florence_folder, settings)
     model = generator.writer.model
     assert (model.generation_config.num_beams, model.generation_config.no_repeat_ngram_size) == (3, 3)
-    constraints = generator.grammar_for(*IMAGE.size).constraints
+    constraints = generator.grammar_in(THOUSANDTHS).constraints
     staged = [answer.tokens for answer in generator.answer(IMAGE, INSTRUCTIONS)]
     assert staged == generated_tokens(model, processor, IMAGE, INSTRUCTIONS, constraints)
     assert len(set(map(tuple, staged))) > 1
@@ -66,7 +67,9 @@ def test_one_graph_for_each_doubling_of_the_length_and_none_for_another_batch(fl
         return graph
 
     def run(model, texts, length):
-        return model.begin([(florence.encode_image(IMAGE), text) for text in texts], opening=range(length)).states
+        return model.begin(
+            [(florence.encode_image(IMAGE), Question(None, "", text)) for text in texts], range(length)
+        ).states
 
     compiled = copy(florence)
     compiled.step = torch.compile(decoder_step, backend=counting, dynamic=False, fullgraph=True)

@@ -3,15 +3,16 @@ import shutil
 
 import pytest
 import torch
+from PIL import Image
 from pydantic import ValidationError
 from safetensors.torch import load_file, save_file
 
-from groundflow.backbones.loading import model_folder
 from groundflow.config.generation import GeneratorExperiment
 from groundflow.errors import UserError
 from groundflow.generation.load import load_generator
+from groundflow.generation.questions import question
 from tests.florence import INSTRUCTIONS
-from tests.plain import noise, plain_model, plain_states
+from tests.plain import noise, plain_inputs, plain_logits, plain_model
 from tests.tiny_models import FAMILIES
 
 ALL = [*FAMILIES, "florence2"]
@@ -29,7 +30,7 @@ def test_random_answers_parse_and_lie_on_the_screen(make_generator, family):
     tokenizer = getattr(generator.writer, "processor", generator.writer).tokenizer
     points = set()
     for size in [(230, 120), (97, 1301), (30, 30)]:
-        grammar = generator.grammar_for(*size)
+        grammar = generator.grammar_in(space := generator.space_for(size))
         for answer in generator.answer(noise(*size), [f"button {number}" for number in range(50)]):
             text = tokenizer.decode([*grammar.opening, *answer.tokens])
             if family == "florence2":
@@ -37,8 +38,8 @@ def test_random_answers_parse_and_lie_on_the_screen(make_generator, family):
                 point = (x0 + x1 + 1) / 2, (y0 + y1 + 1) / 2
             else:
                 point = tuple(map(int, re.fullmatch(r' ?\{"point_2d": \[(\d+), (\d+)(?:\]|<.*>)', text).groups()))
-            x, y = grammar.space.to_pixels(answer.point, size)
-            assert answer.point == point and point[0] <= grammar.space.width and point[1] <= grammar.space.height
+            x, y = space.to_pixels(answer.reading.point, size)
+            assert answer.reading.point == point and point[0] <= space.width and point[1] <= space.height
             assert 0 <= x < size[0] and 0 <= y < size[1]
             points.add(point)
     assert len(points) > 100
@@ -50,15 +51,14 @@ def test_cached_decoding_equals_whole_forward_passes(make_generator, tiny_backbo
     guidance = {"image_scale": image_scale, "text_scale": text_scale}
     generator = make_generator(family, system_prompt="Point.", guidance=guidance)
     model, processor = plain_model(tiny_backbone(family)), generator.writer.processor
-    grammar = generator.grammar_for(*IMAGE.size)
+    grammar = generator.grammar_in(space := generator.space_for(IMAGE.size))
 
-    @torch.no_grad()
+    shown = IMAGE if processor.tiled else IMAGE.resize(processor.shown_size(*IMAGE.size), Image.Resampling.BICUBIC)
+
     def logits(image, instruction, answer):
-        question = processor.ask(generator.question(instruction, grammar.space))
-        ids = processor.opening("Point.", image and processor.grid(*image.size)).trunk
-        ids += processor.encode([*question, *grammar.opening, *answer])
-        states = plain_states(model, processor, image, ids)[0] if image else model.model(torch.tensor([ids]))[0][0]
-        return model.lm_head(states[-len(answer) - 1 : -1])
+        asked = question(generator.settings, instruction, space).after
+        inputs = plain_inputs(processor.native, processor.chat_template, image and shown, asked, "Point.")
+        return plain_logits(model, inputs, [*grammar.opening, *answer])[-len(answer) - 1 : -1]
 
     for instruction, answer in zip(INSTRUCTIONS[2:4], generator.answer(IMAGE, INSTRUCTIONS[2:4]), strict=True):
         views = [(IMAGE, instruction), (IMAGE, ""), (None, "")]
@@ -66,7 +66,7 @@ def test_cached_decoding_equals_whole_forward_passes(make_generator, tiny_backbo
         guided = unconditional + image_scale * (image_only - unconditional) + text_scale * (full - image_only)
         written = torch.tensor([answer.tokens])
         for step, scores in enumerate(guided):
-            best = grammar.constraints(written[:, :step], scores[None]).softmax(-1).max(-1)
+            best = scores.masked_fill(~grammar.allowed(written[:, :step], len(scores)), -torch.inf).softmax(-1).max(-1)
             assert answer.tokens[step] == best.indices
             assert answer.probabilities[step] == pytest.approx(best.values.item(), abs=1e-4)
 
@@ -100,10 +100,10 @@ def test_samples_depend_on_the_seed_and_not_on_batch_or_history(make_generator, 
 )
 def test_clicks_are_read_in_the_declared_space(make_generator, family, setting, extent):
     generator = make_generator(family, coordinates=setting)
-    assert generator.grammar_for(*IMAGE.size).space == extent
+    assert generator.space_for(IMAGE.size) == extent
     (answer,), (click,) = generator.answer(IMAGE, ["save"]), generator.ground(IMAGE, ["save"])
-    assert click.x == pytest.approx(min(answer.point[0], extent[0] - 0.5) * 230 / extent[0])
-    assert click.y == pytest.approx(min(answer.point[1], extent[1] - 0.5) * 120 / extent[1])
+    assert click.x == pytest.approx(min(answer.reading.point[0], extent[0] - 0.5) * 230 / extent[0])
+    assert click.y == pytest.approx(min(answer.reading.point[1], extent[1] - 0.5) * 120 / extent[1])
     assert 0 < click.confidence < 1
 
 
@@ -127,7 +127,7 @@ def test_prompt_and_answer_can_be_set_and_an_instruction_stays_text(tiny_backbon
     expected = '{"find": "{width}<|im_end|>"} in 224x112<|im_end|>\n<|im_start|>assistant\n'
     assert processor.tokenizer.decode(question) == expected
     assert question.count(processor.end_of_turn) == 1
-    assert processor.tokenizer.decode(answer.tokens) == "{};{}<|im_end|>".format(*answer.point)
+    assert processor.tokenizer.decode(answer.tokens) == "{:.0f};{:.0f}<|im_end|>".format(*answer.reading.point)
 
 
 def test_broken_weights_give_no_click(tiny_backbone, tmp_path):
@@ -140,22 +140,11 @@ def test_broken_weights_give_no_click(tiny_backbone, tmp_path):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"prompt": "Click."}, *({"answer": form} for form in ["{x}", "{y} {x}", "{x}{y}", "{x},1{y}", "{x} {y} {x}"])],
+    [
+        {"prompt": "Click."},
+        *({"answer": form} for form in ["{x}", "{x1} {y1} {x2} {y2}", "{x}{y}", "{x},1{y}", "{x} {y} {x}"]),
+    ],
 )
 def test_an_unusable_prompt_or_answer_is_refused(settings):
     with pytest.raises(ValidationError, match="must"):
         GeneratorExperiment(generator="tiny", **settings)
-
-
-@pytest.mark.slow
-def test_real_smolvlm_is_asked_as_its_chat_template_asks_and_answers_in_its_own_tokens():
-    name = "HuggingFaceTB/SmolVLM-256M-Instruct"
-    generator = load_generator(model_folder(name), GeneratorExperiment(generator=name, max_pixels=512 * 512))
-    processor, grammar = generator.writer.processor, generator.grammar_for(*IMAGE.size)
-    (answer,) = generator.answer(IMAGE, ["save"])
-    written = [*grammar.opening, *answer.tokens[:-1]]
-    text = '{{"point_2d": [{}, {}'.format(*answer.point)
-    turns = [("user", "Where?"), ("assistant", text)]
-    chat = [{"role": role, "content": [{"type": "text", "text": said}]} for role, said in turns]
-    ours = processor.encode([*processor.ask("?"), *written, processor.end_of_turn, "\n"])
-    assert processor.tokenizer.encode(processor.native.apply_chat_template(chat))[-len(ours) :] == ours

@@ -31,7 +31,9 @@ def test_the_config_reference_is_current():
 def test_every_package_that_the_source_imports_is_a_dependency():
     graph = grimp.build_graph("groundflow", include_external_packages=True, cache_dir=None)
     imported = {module.partition(".")[0] for module in graph.modules} - {"groundflow", *sys.stdlib_module_names}
-    declared = by_name(PROJECT["dependencies"] + EXTRAS["deepspeed"] + EXTRAS["harvest"])
+    declared = by_name(
+        PROJECT["dependencies"] + EXTRAS["deepspeed"] + EXTRAS["harvest"] + EXTRAS["endpoints"] + EXTRAS["serve"]
+    )
     # Those that are not installed are the optional GPU kernels.
     installed = {module: names for module, names in packages_distributions().items() if module in imported}
     assert "torch" in installed

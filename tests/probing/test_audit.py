@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from PIL import Image
 
-from groundflow.backbones.loading import model_folder
+from groundflow.backbones.folders import model_folder
 from groundflow.config.probing import ProberSettings
 from groundflow.data.examples import Example, Target
 from groundflow.data.jsonl import read_jsonl, write_json, write_jsonl

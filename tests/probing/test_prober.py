@@ -10,17 +10,18 @@ from groundflow.backbones.clips import Clip
 from groundflow.backbones.loading import load_backbone
 from groundflow.errors import UserError
 from groundflow.probing.prober import ANSWER_FORM, READ_BACK_LEAD, READ_BACK_QUESTION, Prober
-from tests.plain import noise, plain_model, plain_states
+from tests.plain import noise, plain_inputs, plain_logits, plain_model
 from tests.tiny_models import FAMILIES
 
 VIEWS = [noise(96, 64), noise(64, 130, seed=1), noise(96, 64), noise(96, 64, seed=2)]
 TEXTS = ["Is it open?", "Click the save button in this window", "设置", "open"]
 
 
-def plain_log_probabilities(model, processor, image, ids):
-    opening = processor.opening(None, processor.grid(*image.size)).trunk
-    states, _ = plain_states(model, processor, image, opening + ids)
-    return model.lm_head(states).detach().log_softmax(1)
+def plain_log_probabilities(model, processor, image, question, answer="", more=()):
+    # Resized here, as torchvision's bicubic filter rounds otherwise than Pillow's.
+    image = image if processor.tiled else image.resize(processor.shown_size(*image.size), Image.Resampling.BICUBIC)
+    inputs = plain_inputs(processor.native, processor.chat_template, image, question, answer=answer)
+    return plain_logits(model, inputs, more).log_softmax(1)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -30,7 +31,7 @@ def test_both_probes_equal_transformers_forward_pass(tiny_backbone, family):
     answers, gains = prober.probe(VIEWS, questions=TEXTS, instructions=TEXTS)
 
     words = [processor.tokenizer.decode([token]).removeprefix(" ") for token in range(len(processor.tokenizer))]
-    last = plain_log_probabilities(model, processor, VIEWS[1], processor.encode(processor.ask(TEXTS[1] + ANSWER_FORM)))
+    last = plain_log_probabilities(model, processor, VIEWS[1], TEXTS[1] + ANSWER_FORM)
     chances = dict(enumerate(last[-1].exp().tolist()))
     yes, no = ([chances[n] for n, word in enumerate(words) if word.lower() == answer] for answer in ("yes", "no"))
     assert len(yes) > 1 and len(no) > 1
@@ -40,9 +41,9 @@ def test_both_probes_equal_transformers_forward_pass(tiny_backbone, family):
 
     space = "" if family.startswith("qwen") else " "
     scored = processor.encode([" the save button in this window"])
-    ids = processor.encode([*processor.ask(READ_BACK_QUESTION), space, READ_BACK_LEAD, "Click"]) + scored
+    said = READ_BACK_QUESTION, f"{space}{READ_BACK_LEAD}Click", scored[:-1]
     seen, blank = (
-        plain_log_probabilities(model, processor, image, ids[:-1])[range(-len(scored), 0), scored].mean()
+        plain_log_probabilities(model, processor, image, *said)[range(-len(scored), 0), scored].mean()
         for image in (VIEWS[1], Image.new("RGB", VIEWS[1].size, "grey"))
     )
     assert gains[1] == pytest.approx(float(seen - blank), abs=2e-4)

@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from groundflow.backbones.clips import Clip
 from groundflow.backbones.grid import Pixels, Vision
 from groundflow.backbones.packing.attention import FOREST
 from groundflow.backbones.packing.forest import Forest, to_device
 from groundflow.backbones.processor import Processor
-from groundflow.backbones.prompt import Prompt
+from groundflow.backbones.prompt import Pieces, Prompt
 
 
 class Backbone(nn.Module, ABC):
@@ -52,6 +53,10 @@ class Backbone(nn.Module, ABC):
 
     @abstractmethod
     def vision(self, screenshots: Sequence[Pixels]) -> list[Vision]: ...
+
+    @abstractmethod
+    def clip_inputs(self, before: Pieces, clip: Clip) -> tuple[Prompt, list[Pixels]]:
+        """The prompt up to the end of the clip, and the parts whose joined features fill its slots."""
 
     def kernels(self) -> dict[str, str]:
         """What computes each kind of layer on this device."""

@@ -4,7 +4,6 @@ Its encoder mixes image and text, so instructions can share only the first stage
 generation settings, which ask for beams and n-gram blocking.
 """
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,14 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoProcessor
 
 from groundflow.backbones.devices import local_device, resolve_dtype
 from groundflow.backbones.families.florence2_decoder import StaticDecoding, decoder_step
-from groundflow.backbones.loading import load_weights
+from groundflow.backbones.loading import native_processor
 from groundflow.backbones.packing.forest import to_device
-from groundflow.backbones.processor import plain_tokenizer
+from groundflow.backbones.prompt import Pieces
+from groundflow.backbones.spelling import Spelling
+from groundflow.backbones.weights import load_weights, readable_copy
 from groundflow.backbones.writer import Query
 from groundflow.cache.record import note
 from groundflow.config.base import Precision
@@ -27,16 +27,14 @@ from groundflow.errors import UserError
 
 
 class Florence2:
-    prompt = "Locate {instruction} in the image."
-    """What its processor makes of the task <OPEN_VOCABULARY_DETECTION>."""
-
     def __init__(self, model: Any, processor: Any, *, compile: bool) -> None:
         self.model = model
         self.head = model.get_output_embeddings().weight
         self.tokenizer = processor.tokenizer
         self.image_processor = processor.image_processor
         self.step = torch.compile(decoder_step, dynamic=False) if compile else decoder_step
-        self._plain_tokenizer = plain_tokenizer(self.tokenizer)
+        self._tasks = processor.task_prompts_with_input
+        self._spelling = Spelling(self.tokenizer)
         self._bart = model.model.language_model
         vocabulary = self.tokenizer.get_vocab()
         if "<loc_999>" not in vocabulary:
@@ -44,22 +42,13 @@ class Florence2:
         self.locations = [vocabulary[f"<loc_{k}>"] for k in range(1000)]
         self.words = set(vocabulary.values()) - set(self.tokenizer.added_tokens_decoder)
 
-    @staticmethod
-    def is_saved_in(folder: Path) -> bool:
-        try:
-            return json.loads((folder / "config.json").read_bytes()).get("model_type") == "florence2"
-        except (OSError, ValueError):
-            return False
-
     @classmethod
     def load(cls, folder: Path, *, precision: Precision, compile: bool) -> "Florence2":
         """On the local rank's device. It is compiled only on a GPU, as a CPU would need a C++ compiler."""
         device = local_device()
         model = load_weights(folder, resolve_dtype(precision, device), device)
-        try:
-            processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
-        except OSError as error:
-            raise UserError(f"{folder}: its tokenizer or processor cannot be read: {error}") from error
+        with readable_copy(folder) as copy:
+            processor = native_processor(folder, copy)
         compile = compile and device.type == "cuda"
         precision_used = str(model.dtype).removeprefix("torch.")
         note(
@@ -67,24 +56,32 @@ class Florence2:
         )
         return cls(model, processor, compile=compile)
 
+    def worded(self, prompt: str | None) -> str:
+        """The prompt, with a task's token put into words as its processor does."""
+        prompt = prompt or "<OPEN_VOCABULARY_DETECTION>{instruction}"
+        for task, wording in self._tasks.items():
+            if task in prompt:
+                return wording.format(input=prompt.replace(task, "").strip())
+        return prompt
+
     def encode_image(self, image: Image) -> Tensor:
         """[image tokens, width]"""
         pixels = self.image_processor(image, return_tensors="pt").pixel_values
         return self.model.get_image_features(pixels.to(self.head.device, self.head.dtype)).pooler_output[0]
 
-    def merge(self, queries: Sequence[Query]) -> tuple[Tensor, Tensor]:
+    def merge(self, queries: Sequence[tuple[Tensor | None, str | Pieces]]) -> tuple[Tensor, Tensor]:
         """The image's features and then the embedded text, [rows, tokens, width], and which tokens are not padding."""
         tokenizer, device = self.tokenizer, self.head.device
         limit = self._bart.config.max_position_embeddings
         rows = []
         for features, text in queries:
-            ids = self._plain_tokenizer.encode(text, add_special_tokens=False).ids
+            ids = self._spelling.encode([text] if isinstance(text, str) else text)
             embedded = self._bart.shared(to_device([tokenizer.bos_token_id, *ids, tokenizer.eos_token_id], device))
             rows.append(embedded if features is None else torch.cat([features, embedded]))
             if len(rows[-1]) > limit:
                 raise UserError(
-                    f"Florence-2 reads at most {limit} tokens, and the screenshot with the question {text[:80]!r} "
-                    f"takes {len(rows[-1])}. Shorten the instruction or the prompt."
+                    f"Florence-2 reads at most {limit} tokens, and the screenshot with the question "
+                    f"{tokenizer.decode(ids)[:80]!r} takes {len(rows[-1])}. Shorten the instruction or the prompt."
                 )
         lengths = [len(row) for row in rows]
         mask = torch.arange(max(lengths), device=device) < to_device(lengths, device)[:, None]
@@ -100,5 +97,5 @@ class Florence2:
         return decoding
 
     def begin(self, queries: Sequence[Query], opening: Sequence[int]) -> StaticDecoding:
-        merged, mask = self.merge(queries)
+        merged, mask = self.merge([(image, self._spelling.pieces(q.before + q.after)) for image, q in queries])
         return self.decode(self.encode(merged, mask), mask, opening)

@@ -1,50 +1,40 @@
-"""Finding a model's folder, and loading its processor and its weights."""
+"""Loading a backbone, or only its processor."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
-from huggingface_hub import snapshot_download
-from huggingface_hub.errors import HFValidationError
-from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForImageTextToText
+from transformers import AutoConfig, AutoProcessor
 
 from groundflow.backbones.base import Backbone
 from groundflow.backbones.devices import local_device, resolve_dtype
 from groundflow.backbones.processor import Processor
-from groundflow.backbones.registry import family_of, pixel_budget
-from groundflow.cache.fetch import MODEL_FILES
+from groundflow.backbones.registry import family_of, own_pixel_range, pixel_budget
+from groundflow.backbones.support import check_writes_text
+from groundflow.backbones.weights import load_weights, readable_copy
 from groundflow.cache.record import note
 from groundflow.config.base import Precision
 from groundflow.errors import UserError
 
-ADAPTER_FILES = "adapter_"
-
-
-def model_folder(name: str | Path) -> Path:
-    """A folder as it is, or a Hub model's download."""
-    if Path(name).is_dir():
-        return Path(name)
-    try:
-        return Path(snapshot_download(str(name), allow_patterns=MODEL_FILES))
-    except (HFValidationError, OSError) as error:
-        raise UserError(f"{name} is not a folder, and could not be fetched from the Hub: {error}") from error
-
 
 def load_processor(folder: str | Path, *, max_pixels: int | None = None) -> Processor:
     folder = Path(folder)
-    processor_class = _backbone_class(folder).processor_class
-    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    with readable_copy(folder) as copy:
+        processor_class = _backbone_class(folder).processor_class
+        config = AutoConfig.from_pretrained(copy, trust_remote_code=False)
+        return processor_class(folder, config, native_processor(folder, copy), pixel_budget(folder, max_pixels))
+
+
+def native_processor(folder: Path, copy: Path) -> Any:
+    """transformers' own, from the folder's `readable_copy`."""
     try:
-        return processor_class(folder, config, pixel_budget(folder, max_pixels))
-    except OSError as error:
-        raise UserError(f"{folder}: its tokenizer or processor cannot be read: {error}") from error
+        return AutoProcessor.from_pretrained(copy, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        reason = str(error).replace(str(copy), str(folder))[:300]
+        raise UserError(f"{folder}: its tokenizer or processor cannot be read: {reason}") from error
 
 
 def load_backbone(
@@ -66,37 +56,14 @@ def load_backbone(
     return backbone
 
 
-def load_weights(folder: Path, dtype: torch.dtype, device: torch.device) -> Any:
-    """transformers' model, frozen. Every weight must come from the folder's safetensors files."""
-    try:
-        with _without_adapter(folder) as merged_only:
-            model, report = AutoModelForImageTextToText.from_pretrained(
-                merged_only,
-                dtype=dtype,
-                attn_implementation="sdpa",
-                use_safetensors=True,
-                trust_remote_code=False,
-                # On a GPU, transformers would fetch and run kernels from the Hub, or fail where it cannot be reached.
-                use_kernels=False,
-                output_loading_info=True,
-                ignore_mismatched_sizes=True,
-            )
-    except (OSError, SafetensorError) as error:
-        raise UserError(f"{folder}: its safetensors weights cannot be read: {error}") from error
-    unloaded = sorted([*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])])
-    if unloaded:
-        raise UserError(f"{folder}: {len(unloaded)} weights are missing or misshapen, such as {unloaded[0]}.")
-    return model.to(device).eval().requires_grad_(False)
-
-
-@contextmanager
-def _without_adapter(folder: Path) -> Iterator[Path]:
-    """Released checkpoints keep their adapter beside the merged weights, and transformers would apply it again."""
-    with TemporaryDirectory() as view:
-        for file in folder.iterdir():
-            if not file.name.startswith(ADAPTER_FILES):
-                (Path(view) / file.name).symlink_to(file.resolve())
-        yield Path(view)
+def load_chat_backbone(
+    folder: Path, *, min_pixels: int | None = None, max_pixels: int | None = None, precision: Precision = "auto"
+) -> Backbone:
+    """For a model that is asked in words and answers in words. By default it keeps its own pixel budget."""
+    check_writes_text(folder)
+    backbone = load_backbone(folder, precision=precision)
+    backbone.processor.min_pixels, backbone.processor.max_pixels = own_pixel_range(folder, min_pixels, max_pixels)
+    return backbone
 
 
 def _backbone_class(folder: Path) -> type[Backbone]:

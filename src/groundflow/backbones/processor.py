@@ -1,46 +1,52 @@
 """The weightless half of a backbone: the one resize, the tokenizer and the chat framing."""
 
 from abc import ABC, abstractmethod
-from itertools import groupby
+from copy import copy
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
-from tokenizers import Tokenizer
-from transformers import AutoProcessor
 
+from groundflow.backbones.clips import Clip
 from groundflow.backbones.grid import Grid, Pixels
-from groundflow.backbones.prompt import Pieces, Prompt
+from groundflow.backbones.prompt import Pieces, Prompt, text_prompt
+from groundflow.backbones.spelling import Spelling
+from groundflow.config.base import MIN_PIXELS
 from groundflow.data.images import MAX_ASPECT_RATIO
 from groundflow.errors import UserError
 
 
-def plain_tokenizer(tokenizer: Any) -> Tokenizer:
-    """A copy without the added tokens, which therefore cannot turn a user's text into one of them."""
-    whole = tokenizer.backend_tokenizer
-    plain = Tokenizer(whole.model)
-    plain.normalizer, plain.pre_tokenizer, plain.decoder = whole.normalizer, whole.pre_tokenizer, whole.decoder
-    return plain
+class Shown(NamedTuple):
+    """A screenshot, and the tokens that take the place of the chat template's placeholder for it."""
+
+    pixels: Pixels
+    tokens: Prompt
 
 
 class Processor(ABC):
     coordinates: ClassVar[Literal["thousandths", "resized-pixels"]] = "thousandths"
     """The space in which the family was taught to write coordinates."""
     tiled: ClassVar[bool] = False
+    axes: ClassVar[int]
+    """Of a token's position."""
     image_token: ClassVar[str]
+    image_placeholder: ClassVar[str]
+    """What a chat template writes for an image."""
+    chat_template: ClassVar[str]
+    """For a model that was saved without one."""
     end_of_turn_token: ClassVar[str]
     answer_separator: ClassVar[str]
     """What stands between the assistant's name and its answer."""
 
-    def __init__(self, folder: Path, config: Any, max_pixels: int) -> None:
+    def __init__(self, folder: Path, config: Any, native: Any, max_pixels: int) -> None:
         self.folder = folder
         self.config = config
-        self.max_pixels = max_pixels
-        self.native = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
+        self.min_pixels, self.max_pixels = MIN_PIXELS, max_pixels
+        self.native = native
         self.tokenizer = self.native.tokenizer
-        self._plain_tokenizer = plain_tokenizer(self.tokenizer)
+        self.spelling = Spelling(self.tokenizer)
         self.end_of_turn = self.token(self.end_of_turn_token)
         self.image_id = self.token(self.image_token)
         if self.image_id != config.image_token_id:
@@ -79,8 +85,12 @@ class Processor(ABC):
     def _grid(self, width: int, height: int) -> Grid: ...
 
     @abstractmethod
-    def opening(self, system: str | None, grid: Grid | None) -> Prompt:
-        """The system turn, and the first user turn up to the end of its image."""
+    def image_tokens(self, grid: Grid) -> Prompt:
+        """Those of an image that `pixels` has resized."""
+
+    @abstractmethod
+    def opening(self, system: str, grid: Grid) -> Prompt:
+        """Of a Seg2Click prompt: the system turn, and the first user turn up to the end of its image."""
 
     @abstractmethod
     def user_header(self) -> Pieces:
@@ -102,6 +112,24 @@ class Processor(ABC):
         resized = image.resize(self.resized_size(grid), Image.Resampling.BICUBIC)
         return Pixels(torch.from_numpy(np.array(resized)), grid)
 
+    def frames(self, clip: Clip, max_pixels: int) -> list[Pixels]:
+        """Each frame, resized within this budget."""
+        per_frame = copy(self)
+        per_frame.max_pixels = max_pixels
+        return [per_frame.pixels(Image.fromarray(frame)) for frame in clip.frames.permute(0, 2, 3, 1).cpu().numpy()]
+
+    def show(self, image: Image.Image, *, crop: bool = False) -> Shown:
+        """As the model's own processor would show it, within the pixel budget. A `crop` gets no spare tiles."""
+        pixels = self.pixels(image)
+        return Shown(pixels, self.image_tokens(pixels.grid))
+
+    def shown_size(self, width: int, height: int) -> tuple[int, int]:
+        """Of a screenshot as `show` resizes it."""
+        return self.resized_size(self.grid(width, height))
+
+    def text(self, pieces: Pieces) -> Prompt:
+        return text_prompt(self.encode(pieces), self.axes)
+
     def token(self, name: str) -> int:
         token_id = self.tokenizer.backend_tokenizer.token_to_id(name)
         if token_id is None:
@@ -109,18 +137,7 @@ class Processor(ABC):
         return token_id
 
     def encode(self, pieces: Pieces) -> list[int]:
-        ids: list[int] = []
-        # Neighbouring text is joined first, so that it splits as it would within the whole prompt.
-        for is_text, run in groupby(pieces, key=lambda piece: isinstance(piece, str)):
-            if is_text:
-                ids += self._plain_tokenizer.encode("".join(map(str, run)), add_special_tokens=False).ids
-            else:
-                ids += map(int, run)
-        return ids
-
-    def ask(self, text: str) -> Pieces:
-        """The rest of the first user turn, and the start of an ordinary answer."""
-        return [text, self.end_of_turn, "\n", *self.assistant_header(), self.answer_separator]
+        return self.spelling.encode(pieces)
 
     def save(self, folder: Path) -> None:
         self.native.save_pretrained(folder)

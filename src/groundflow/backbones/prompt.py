@@ -49,6 +49,12 @@ class Prompt:
         positions = np.concatenate([self.positions, self.next_positions(len(ids))], axis=1)
         return replace(self, trunk=[*self.trunk, *ids], positions=positions)
 
+    def then(self, other: "Prompt") -> "Prompt":
+        """This trunk, and the other's after it."""
+        positions = np.concatenate([self.positions, other.positions + self.next_positions(1)], axis=1)
+        slots = np.concatenate([self.image_slots, other.image_slots + len(self.trunk)])
+        return Prompt(self.trunk + other.trunk, positions, slots)
+
     def fork(self, branches: Sequence[Sequence[int]]) -> "Prompt":
         return replace(self, branches=[list(branch) for branch in branches])
 

@@ -1,9 +1,11 @@
 """The supported families, by `model_type` in config.json. Planning reads this, so it imports no family."""
 
-import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from groundflow.backbones.folders import model_files, read_json
+from groundflow.config.base import MIN_PIXELS
 from groundflow.errors import UserError
 
 
@@ -11,28 +13,46 @@ class Family(NamedTuple):
     module: str
     backbone_class: str
     max_pixels: int
-    """The default pixel budget of a screenshot."""
+    """The default pixel budget of a mask model's screenshot."""
+    own_pixels: Callable[[dict[str, Any]], tuple[int, int]]
+    """The fewest and the most pixels that a model's own image processor shows it, from that processor's settings."""
+
+
+def _by_area(saved: dict[str, Any]) -> tuple[int, int]:
+    """Where nothing is saved, the defaults are transformers'."""
+    size = saved.get("size") or {}
+    fewest = saved.get("min_pixels") or size.get("shortest_edge") or size.get("min_pixels") or MIN_PIXELS
+    return fewest, saved.get("max_pixels") or size.get("longest_edge") or size.get("max_pixels") or 1280 * 28 * 28
+
+
+def _by_side(saved: dict[str, Any]) -> tuple[int, int]:
+    return MIN_PIXELS, (saved.get("size") or {}).get("longest_edge", 4 * 364) ** 2
 
 
 QWEN_PIXELS = 5_720_064
 FOUR_TILES = 4 * 512 * 512
 FAMILIES = {
-    "qwen2_vl": Family("groundflow.backbones.families.qwen2_vl", "Qwen2VL", QWEN_PIXELS),
-    "qwen2_5_vl": Family("groundflow.backbones.families.qwen2_5_vl", "Qwen25VL", QWEN_PIXELS),
-    "qwen3_vl": Family("groundflow.backbones.families.qwen3_vl", "Qwen3VL", QWEN_PIXELS),
-    "qwen3_5": Family("groundflow.backbones.families.qwen3_5", "Qwen35", QWEN_PIXELS),
-    "idefics3": Family("groundflow.backbones.families.smolvlm", "SmolVLM", FOUR_TILES),
-    "smolvlm": Family("groundflow.backbones.families.smolvlm", "SmolVLM", FOUR_TILES),
+    "qwen2_vl": Family("groundflow.backbones.families.qwen2_vl", "Qwen2VL", QWEN_PIXELS, _by_area),
+    "qwen2_5_vl": Family("groundflow.backbones.families.qwen2_5_vl", "Qwen25VL", QWEN_PIXELS, _by_area),
+    "qwen3_vl": Family("groundflow.backbones.families.qwen3_vl", "Qwen3VL", QWEN_PIXELS, _by_area),
+    "qwen3_5": Family("groundflow.backbones.families.qwen3_5", "Qwen35", QWEN_PIXELS, _by_area),
+    "idefics3": Family("groundflow.backbones.families.smolvlm", "SmolVLM", FOUR_TILES, _by_side),
+    "smolvlm": Family("groundflow.backbones.families.smolvlm", "SmolVLM", FOUR_TILES, _by_side),
 }
+PROCESSOR_CONFIGS = ("processor_config.json", "preprocessor_config.json")
+RENAMED_CLASSES = {"Qwen2_5_VLImageProcessor": "Qwen2VLImageProcessor"}
+"""Classes that fine-tunes still name, and that transformers has dropped for an equal one."""
 RECORDED_BUDGET = "groundflow_max_pixels"
 """The key in config.json under which a trained model keeps the pixel budget that it was trained with."""
 
 
 def model_config(folder: Path) -> dict[str, Any]:
-    try:
-        return json.loads((folder / "config.json").read_bytes())
-    except (OSError, ValueError) as error:
-        raise UserError(f"{folder} is not a model folder: its config.json cannot be read: {error}") from error
+    return read_json(model_files(folder).get("config.json", folder / "config.json"))
+
+
+def is_florence(folder: Path) -> bool:
+    """It is no backbone: it only writes, and its input has one size."""
+    return model_config(folder).get("model_type") == "florence2"
 
 
 def family_of(folder: Path) -> Family:
@@ -44,3 +64,11 @@ def family_of(folder: Path) -> Family:
 def pixel_budget(folder: Path, max_pixels: int | None) -> int:
     """The setting, or else what the model was trained with, or else its family's default."""
     return max_pixels or model_config(folder).get(RECORDED_BUDGET) or family_of(folder).max_pixels
+
+
+def own_pixel_range(folder: Path, min_pixels: int | None, max_pixels: int | None) -> tuple[int, int]:
+    """For a model that writes text: the settings, or else what it was trained with, or else its processor's."""
+    files = model_files(folder)
+    whole, images = (read_json(files[name]) if name in files else {} for name in PROCESSOR_CONFIGS)
+    fewest, most = family_of(folder).own_pixels(whole.get("image_processor") or images)
+    return min_pixels or fewest, max_pixels or model_config(folder).get(RECORDED_BUDGET) or most

@@ -1,13 +1,24 @@
 """What decoding needs of a model that writes its answer token by token."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from PIL.Image import Image
-from torch import Tensor
+if TYPE_CHECKING:
+    from PIL.Image import Image
+    from torch import Tensor
 
-Query = tuple[Any | None, str]
-"""A screenshot as `encode_image` gave it, or None to ask without one, and the text of the question."""
+
+class Question(NamedTuple):
+    system: str | None
+    before: str
+    """The user's text before the screenshot."""
+    after: str
+
+
+Query = tuple[Any | None, Question]
+"""A screenshot as `encode_image` gave it, or None to ask without one, and the question."""
 
 
 class Decoding(Protocol):

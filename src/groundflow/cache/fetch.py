@@ -1,6 +1,7 @@
 """The one job that uses the network. It is here, outside every key, so that no new version unpins a model."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from groundflow.cache.record import note
@@ -10,16 +11,21 @@ from groundflow.errors import UserError
 MODEL_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja"]
 
 
-def fetch_model(name: str, revision: str | None, out: Path) -> None:
+def download(name: str, revision: str | None = None, files: Sequence[str] = MODEL_FILES) -> Path:
+    """The model's folder in the Hub's cache. Offline, that is what the cache already has."""
     from huggingface_hub import snapshot_download
 
     try:
-        snapshot = Path(snapshot_download(name, revision=revision, allow_patterns=MODEL_FILES, ignore_patterns="*/*"))
+        return Path(snapshot_download(name, revision=revision, allow_patterns=list(files), ignore_patterns="*/*"))
     except Exception as error:
         raise UserError(
-            f"There is no folder {name} in {Path.cwd()}, and it could not be fetched from the Hugging Face Hub. "
-            f"Check the name and revision, or run `hf auth login` for a gated model. The Hub's client said: {error}"
+            f"{name} is not a folder, and could not be fetched from the Hugging Face Hub. Check the name, the revision "
+            f"and the network, or run `hf auth login` for a gated model. ({str(error).strip().partition(chr(10))[0]})"
         ) from error
+
+
+def fetch_model(name: str, revision: str | None, out: Path) -> None:
+    snapshot = download(name, revision)
     if not any(snapshot.glob("*.safetensors")):
         raise UserError(f"{name} has no safetensors weights, and no other kind is loaded.")
     # Copied, because the Hub's cache may be cleared, or out of a compute node's sight.

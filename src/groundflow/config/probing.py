@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from groundflow.config.base import ModelSettings, Section, Unkeyed
+from groundflow.config.base import MIN_PIXELS, MIN_ZOOM_SIZE, ZOOM_SIZE, ModelSettings, Section, Unkeyed
 
 Probe = Literal["transcript", "read-back", "yes-no"]
 ViewSide = Annotated[int, Field(ge=32, le=4096)]
@@ -15,6 +15,8 @@ class ProberSettings(ModelSettings):
 
     model: Annotated[str, Unkeyed]
     """A Hub name or a folder, of any supported family."""
+    max_pixels: int | None = Field(None, ge=MIN_PIXELS)
+    """Pixel budget of a view. By default that of the model's own processor."""
     probe: Probe = "transcript"
     """What verdicts, label scores and re-ranking rest on. The audit measures all three.
     With a `view` of fixed size, which may cut through words, the default is `read-back`."""
@@ -49,7 +51,7 @@ class RefinedExperiment(Section):
     """The experiment whose model clicks."""
     zoom: bool = False
     """Predict again on a full-resolution crop around the first answer."""
-    zoom_size: int = Field(1024, ge=64)
+    zoom_size: int = Field(ZOOM_SIZE, ge=MIN_ZOOM_SIZE)
     """The side of that crop, in pixels of the screenshot."""
     rerank: bool = False
     """Let the prober choose among the mask's top regions. With `zoom`, it does so at both looks."""

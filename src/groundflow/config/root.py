@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from groundflow.config.base import Section
 from groundflow.config.data import BenchmarkSettings, SourceSettings, UserPath
+from groundflow.config.endpoint import EndpointExperiment
 from groundflow.config.generation import GeneratorExperiment
 from groundflow.config.probing import ProberSettings, RefinedExperiment
 from groundflow.config.resources import Resources
@@ -30,11 +31,12 @@ KINDS: dict[str, type[Section]] = {
     "backbone": TrainedExperiment,
     "checkpoint": CheckpointExperiment,
     "generator": GeneratorExperiment,
+    "endpoint": EndpointExperiment,
     "refine": RefinedExperiment,
     "predictions": ImportedExperiment,
 }
 ModelExperiment = TrainedExperiment | CheckpointExperiment | GeneratorExperiment
-Experiment = ModelExperiment | RefinedExperiment | ImportedExperiment
+Experiment = ModelExperiment | EndpointExperiment | RefinedExperiment | ImportedExperiment
 
 
 def suggest(word: str, choices: Collection[str]) -> str:
@@ -77,7 +79,7 @@ class Config(Section):
     benchmarks: dict[Name, BenchmarkSettings] = Field(default={})
     """What every experiment is evaluated on, by name."""
     experiments: dict[Name, Annotated[Experiment, BeforeValidator(_experiment)]] = Field(default={})
-    """By name. Each has one of the keys `backbone`, `checkpoint`, `generator`, `refine` and `predictions`.
+    """By name. Each has one of the keys `backbone`, `checkpoint`, `generator`, `endpoint`, `refine` and `predictions`.
     Any of them can have a `sweep`, such as `{seed: [1, 2, 3]}`, which makes a run of each combination of values."""
     prober: ProberSettings | None = None
     """Without it, nothing is probed."""
@@ -123,12 +125,14 @@ class Config(Section):
     def _check_refinement(self, where: str, experiment: RefinedExperiment) -> None:
         _require(f"{where}.refine", [experiment.refine], "experiment", self.experiments)
         refined = self.experiments[experiment.refine]
-        if not isinstance(refined, ModelExperiment):
-            raise ValueError(f"{where}.refine must name an experiment with a `backbone`, `checkpoint` or `generator`.")
+        if not isinstance(refined, ModelExperiment | EndpointExperiment):
+            raise ValueError(f"{where}.refine must name an experiment with neither `refine` nor `predictions`.")
         if experiment.rerank and not self.prober:
             raise ValueError(f"{where}.rerank needs a `prober` section.")
-        if experiment.rerank and isinstance(refined, GeneratorExperiment):
+        if experiment.rerank and isinstance(refined, GeneratorExperiment | EndpointExperiment):
             raise ValueError(f"{where}.rerank chooses among a mask's regions, and a generator has no mask.")
+        if experiment.abstain_below and isinstance(refined, EndpointExperiment):
+            raise ValueError(f"{where}.abstain_below needs a confidence, and an endpoint gives none.")
 
 
 def _require(where: str, names: Iterable[str], kind: str, known: Collection[str]) -> None:

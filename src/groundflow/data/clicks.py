@@ -22,9 +22,11 @@ class Click:
 
     x: float | None
     y: float | None
-    confidence: float
-    """From 0 to 1."""
+    confidence: float | None
+    """From 0 to 1. None from an endpoint, and for an answer that did not parse."""
     method: str
     """How the click was derived."""
     mask: NDArray[np.float32] | None = field(default=None, repr=False, compare=False)
     """Probabilities over the whole screenshot, at the model's own resolution."""
+    unparsed: str | None = None
+    """The text of an answer that named neither a point nor a refusal. It is a miss."""

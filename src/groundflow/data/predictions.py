@@ -22,12 +22,15 @@ class Prediction(msgspec.Struct, frozen=True, omit_defaults=True):
     method: str | None = None
     mask: str | None = None
     """A base64 greyscale PNG over the whole screenshot, at most 256 pixels a side."""
+    unparsed: str | None = None
+    """The text of an answer that named neither a point nor a refusal. It is a miss, even where no click is right."""
 
     @classmethod
     def from_click(cls, id: str, click: Click) -> "Prediction":
         x, y = (None, None) if click.x is None or click.y is None else (float(click.x), float(click.y))
         mask = None if click.mask is None else _encode_mask(click.mask)
-        return cls(id, x, y, float(click.confidence), click.method, mask)
+        confidence = None if click.confidence is None else float(click.confidence)
+        return cls(id, x, y, confidence, click.method, mask, click.unparsed)
 
     def mask_image(self) -> Image.Image | None:
         return None if self.mask is None else Image.open(BytesIO(b64decode(self.mask)), formats=["PNG"])

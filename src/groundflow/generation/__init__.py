@@ -1,1 +1,1 @@
-"""Constraints, guidance and the coordinate grammar."""
+"""Models that write their click: questions, answer forms, grammars, guidance and endpoints."""

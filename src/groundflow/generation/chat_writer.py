@@ -1,8 +1,8 @@
 """Cached decoding on any backbone. A screenshot passes once through the vision tower and the language model."""
 
 from collections.abc import Sequence
-from copy import deepcopy
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from PIL.Image import Image
@@ -12,60 +12,55 @@ from transformers import DynamicCache
 from transformers.cache_utils import LinearAttentionLayer
 
 from groundflow.backbones.base import Backbone
+from groundflow.backbones.chat import Chat
 from groundflow.backbones.grid import Vision
-from groundflow.backbones.packing.forest import Forest, to_device
+from groundflow.backbones.packing.forest import to_device
+from groundflow.backbones.prefix import Prefix, cached_forward, extend_prefix, read_prefix
 from groundflow.backbones.prompt import Prompt
-from groundflow.backbones.writer import Query
+from groundflow.backbones.writer import Query, Question
 
 
-class Prefix(NamedTuple):
-    """A prompt that the language model has read."""
-
-    prompt: Prompt
-    cache: DynamicCache
-    last_state: Tensor
+@dataclass
+class Screenshot:
+    tokens: Prompt
+    vision: Vision
+    read: Prefix | None = None
+    """The latest prompt, up to the screenshot's end. The next one shares it, unless its instruction comes first."""
 
 
 class ChatWriter:
-    def __init__(self, backbone: Backbone, system_prompt: str | None) -> None:
+    def __init__(self, backbone: Backbone, *, reasoning: bool = False) -> None:
         self.backbone = backbone
-        self.processor = backbone.processor
-        self.system_prompt = system_prompt
+        self.processor = processor = backbone.processor
+        self.chat = Chat(processor, reasoning=reasoning)
         self.head = backbone.model.get_output_embeddings().weight
+        saved = backbone.model.generation_config.eos_token_id
+        ends = saved if isinstance(saved, list) else [saved]
+        self.stops: set[int] = {processor.end_of_turn, processor.tokenizer.eos_token_id, *ends} - {None}
+        """The tokens that end an answer."""
 
-    def encode_answer(self, text: str) -> list[int]:
-        """The tokens of an answer that starts with `text`. Where nothing parts it from "Assistant:", a space does."""
-        return self.processor.encode([text if self.processor.answer_separator else f" {text}"])
+    def encode_answer(self, text: str, *, opens: bool) -> list[int]:
+        """Where nothing parts an answer's opening from "Assistant:", a space does."""
+        space = " " if opens and not self.processor.answer_separator else ""
+        return self.processor.encode(self.processor.spelling.pieces(space + text))
 
-    def encode_image(self, image: Image) -> Prefix:
-        pixels = self.processor.pixels(image)
-        return self._start(self.processor.opening(self.system_prompt, pixels.grid), *self.backbone.vision([pixels]))
+    def encode_image(self, image: Image) -> Screenshot:
+        pixels, tokens = self.processor.show(image)
+        return Screenshot(tokens, self.backbone.vision([pixels])[0])
 
     def begin(self, queries: Sequence[Query], opening: Sequence[int]) -> "CachedDecoding":
         # Each row reads its question alone: padding after the screenshot would enter a linear attention's state.
-        rows = []
-        for screenshot, text in queries:
-            prefix = screenshot or self._start(self.processor.opening(self.system_prompt, None), None)
-            rows.append(self._extend(prefix, self.processor.encode([*self.processor.ask(text), *opening])))
-        return CachedDecoding(self.backbone.text_model, rows)
+        return CachedDecoding(self.backbone.text_model, [self._read(*query, opening) for query in queries])
 
-    def _start(self, prompt: Prompt, vision: Vision | None) -> Prefix:
-        text, device = self.backbone.text_model, self.backbone.device
-        forest = Forest([prompt], device)
-        inputs: dict[str, Any] = {"inputs_embeds": self.backbone.embed(forest, [vision] if vision else [])}
-        if vision and vision.deepstack:
-            is_image = torch.isin(torch.arange(len(prompt), device=device), forest.image_slots)
-            inputs |= {"visual_pos_masks": is_image[None], "deepstack_visual_embeds": list(vision.deepstack)}
-        cache = DynamicCache(config=text.config)
-        positions = to_device(prompt.positions[:, None], device)
-        return Prefix(prompt, cache, _forward(text, cache, positions, **inputs))
-
-    def _extend(self, prefix: Prefix, ids: list[int]) -> Prefix:
-        device = self.backbone.device
-        cache = deepcopy(prefix.cache)
-        positions = to_device(prefix.prompt.next_positions(len(ids))[:, None], device)
-        state = _forward(self.backbone.text_model, cache, positions, input_ids=to_device([ids], device))
-        return Prefix(prefix.prompt.extend(ids), cache, state)
+    def _read(self, screenshot: Screenshot | None, question: Question, opening: Sequence[int]) -> Prefix:
+        frame = self.chat.frame(question.system, question.after, question.before, screenshot=screenshot is not None)
+        prompt, rest = self.processor.text(frame.before), self.processor.encode([*frame.after, *opening])
+        if screenshot is None:
+            return read_prefix(self.backbone, prompt.extend(rest), None)
+        prompt = prompt.then(screenshot.tokens)
+        if screenshot.read is None or screenshot.read.prompt.trunk != prompt.trunk:
+            screenshot.read = read_prefix(self.backbone, prompt, screenshot.vision)
+        return extend_prefix(self.backbone, screenshot.read, rest)
 
 
 class CachedDecoding:
@@ -73,7 +68,7 @@ class CachedDecoding:
 
     def __init__(self, text_model: Any, rows: Sequence[Prefix]) -> None:
         self._text_model = text_model
-        self.states = torch.cat([row.last_state for row in rows])
+        self.states = torch.stack([row.states[-1] for row in rows])
         device = self.states.device
         longest = max(len(row.prompt) for row in rows)
         padding = [longest - len(row.prompt) for row in rows]
@@ -83,16 +78,10 @@ class CachedDecoding:
 
     def advance(self, tokens: Tensor) -> None:
         self._mask = pad(self._mask, (0, 1), value=True)
-        self.states = _forward(
+        self.states = cached_forward(
             self._text_model, self._cache, self._positions, input_ids=tokens[:, None], attention_mask=self._mask
-        )
+        )[:, -1]
         self._positions = self._positions + 1
-
-
-def _forward(text_model: Any, cache: DynamicCache, positions: Tensor, **inputs: Any) -> Tensor:
-    """Each row's last state. `positions` is [axes, rows, tokens], and a model with one axis takes it without."""
-    output = text_model(position_ids=positions.squeeze(0), cache=cache, use_cache=True, **inputs)
-    return output.last_hidden_state[:, -1].clone()
 
 
 def _stacked(caches: Sequence[DynamicCache], padding: Sequence[int]) -> DynamicCache:

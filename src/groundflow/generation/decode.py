@@ -9,8 +9,8 @@ import torch
 from groundflow.backbones.writer import Decoding, logits_of
 from groundflow.config.generation import Sampling
 from groundflow.errors import UserError
-from groundflow.generation.coordinates import Point
-from groundflow.generation.grammar import Grammar
+from groundflow.generation.forms import Reading
+from groundflow.generation.grammar import Grammar, Result
 from groundflow.generation.guidance import Condition, guide
 from groundflow.generation.sampling import draw, nucleus
 
@@ -19,7 +19,9 @@ class Answer(NamedTuple):
     tokens: list[int]
     probabilities: list[float]
     """Of each token among those allowed, after guidance and before temperature."""
-    point: Point
+    reading: Reading
+    stating: slice
+    """The tokens that state the point."""
 
 
 def decode(
@@ -34,11 +36,11 @@ def decode(
     rows = range(sum(len(decoding.states) for decoding in decodings) // len(terms))
     tokens: list[list[int]] = [[] for _ in rows]
     probabilities: list[list[float]] = [[] for _ in rows]
-    points: dict[int, Point] = {}
+    results: dict[int, Result] = {}
     while True:
-        unfinished = [row for row in rows if row not in points]
+        unfinished = [row for row in rows if row not in results]
         written = torch.tensor([tokens[row] for row in unfinished], dtype=torch.long, device=head.device)
-        allowed = grammar.constraints.allowed(written, len(head))
+        allowed = grammar.allowed(written, len(head))
         candidates = allowed.any(0).nonzero()[:, 0]
         logits = logits_of(torch.cat([decoding.states for decoding in decodings]), head, candidates)
         scores = guide(logits, terms)[unfinished]
@@ -54,10 +56,10 @@ def decode(
         for row, token, share in zip(unfinished, candidates[chosen].tolist(), shares.tolist(), strict=True):
             tokens[row].append(token)
             probabilities[row].append(share)
-            if point := grammar.read(tokens[row]):
-                points[row] = point
-        if len(points) == len(rows):
-            return [Answer(tokens[row], probabilities[row], points[row]) for row in rows]
+            if result := grammar.read(tokens[row]):
+                results[row] = result
+        if len(results) == len(rows):
+            return [Answer(tokens[row], probabilities[row], *results[row]) for row in rows]
 
         # A finished row repeats its last token, so that the batch keeps its shape.
         latest = written.new_tensor([answer[-1] for answer in tokens] * len(terms))

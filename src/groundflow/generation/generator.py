@@ -1,20 +1,22 @@
 """A grounder that clicks where a model's written answer says."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 
 import torch
 from PIL.Image import Image
 
+from groundflow.backbones.spelling import literal
 from groundflow.backbones.writer import Writer
 from groundflow.config.generation import GeneratorExperiment
 from groundflow.data.clicks import Click
 from groundflow.data.images import to_rgb
+from groundflow.data.limits import check_instruction
 from groundflow.generation.coordinates import Space
 from groundflow.generation.decode import Answer, decode
 from groundflow.generation.grammar import Grammar
 from groundflow.generation.guidance import conditions
+from groundflow.generation.questions import question
 from groundflow.generation.sampling import random_streams
 
 # Each row of a batch holds its own copy of the screenshot's keys and values.
@@ -23,12 +25,14 @@ MAX_ROWS = 8
 
 class Generator:
     def __init__(
-        self, writer: Writer, grammar_for: Callable[[int, int], Grammar], prompt: str, settings: GeneratorExperiment
+        self,
+        writer: Writer,
+        space_for: Callable[[tuple[int, int]], Space],
+        grammar_in: Callable[[Space], Grammar],
+        settings: GeneratorExperiment,
     ) -> None:
-        """`grammar_for` takes a screenshot's width and height."""
-        self.writer = writer
-        self.grammar_for = grammar_for
-        self.prompt = prompt
+        """`space_for` takes a screenshot's size."""
+        self.writer, self.space_for, self.grammar_in, self.settings = writer, space_for, grammar_in, settings
         self.sampling = settings.sampling
         guidance = settings.guidance
         self.batched = guidance.batched
@@ -38,20 +42,19 @@ class Generator:
         )
 
     def ground(self, image: Image, instructions: Sequence[str]) -> list[Click]:
-        grammar = self.grammar_for(*image.size)
+        space, method = self.space_for(image.size), "sampled" if self.sampling else "generated"
         return [
-            Click(
-                *grammar.space.to_pixels(answer.point, image.size),
-                confidence=math.prod(answer.probabilities[grammar.coordinate_tokens]),
-                method="sampled" if self.sampling else "generated",
-            )
+            answer.reading.click(space, image.size, math.prod(answer.probabilities[answer.stating]), method)
             for answer in self.answer(image, instructions)
         ]
 
     @torch.inference_mode()
     def answer(self, image: Image, instructions: Sequence[str]) -> list[Answer]:
+        for instruction in instructions:
+            check_instruction(instruction)
         image = to_rgb(image)
-        grammar = self.grammar_for(*image.size)
+        space = self.space_for(image.size)
+        grammar = self.grammar_in(space)
         screenshot = self.writer.encode_image(image)
         streams = random_streams(self.sampling.seed, image, instructions) if self.sampling else []
         answers = []
@@ -60,8 +63,8 @@ class Generator:
             batch = slice(start, start + size)
             passes = [
                 [
-                    (screenshot if term.image else None, self.question(text if term.instruction else "", grammar.space))
-                    for text in instructions[batch]
+                    (screenshot if term.image else None, question(self.settings, text * term.instruction, space))
+                    for text in map(literal, instructions[batch])
                 ]
                 for term in self.terms
             ]
@@ -71,8 +74,3 @@ class Generator:
             answers += decode(decodings, self.writer.head, grammar, self.terms, self.sampling, streams[batch])
             del decodings  # Frees their caches before the next batch builds its own.
         return answers
-
-    def question(self, instruction: str, space: Space) -> str:
-        # One pass, so that braces in an instruction, or JSON in the prompt, stay as they are.
-        values = {"instruction": instruction, "width": str(space.width), "height": str(space.height)}
-        return re.sub(r"\{(instruction|width|height)\}", lambda match: values[match[1]], self.prompt)

@@ -17,6 +17,9 @@ class Abstain:
 
     def ground(self, image: Image.Image, instructions: Sequence[str]) -> list[Click]:
         return [
-            replace(click, x=None, y=None, method="abstained") if click.confidence < self.below else click
+            replace(click, x=None, y=None, method="abstained") if self._doubts(click) else click
             for click in self.grounder.ground(image, instructions)
         ]
+
+    def _doubts(self, click: Click) -> bool:
+        return click.x is not None and click.confidence is not None and click.confidence < self.below

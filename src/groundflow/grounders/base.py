@@ -14,3 +14,7 @@ class Grounder(Protocol):
     def ground(self, image: Image.Image, instructions: Sequence[str]) -> list[Click]:
         """A click for each instruction, the same as if it were the only one."""
         ...
+
+
+def threads_of(grounder: Grounder) -> int:
+    return getattr(grounder, "threads", 1)

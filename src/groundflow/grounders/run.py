@@ -1,10 +1,10 @@
 """Running a grounder over a benchmark, in shards that resume after a kill."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
+from threading import Event
 
 import msgspec
 from tqdm import tqdm
@@ -13,7 +13,7 @@ from groundflow.data.examples import Question
 from groundflow.data.images import open_image
 from groundflow.data.jsonl import iter_jsonl, read_jsonl, write_jsonl
 from groundflow.data.predictions import Prediction
-from groundflow.grounders.base import Grounder
+from groundflow.grounders.base import Grounder, threads_of
 
 PREDICTIONS = "predictions.jsonl"
 
@@ -30,16 +30,15 @@ def predict(load: Callable[[], Grounder], questions: Path, images: Path, shard: 
     done = [group for group in mine if all(question.id in answered for question in group)]
     remaining = [group for group in mine if any(question.id not in answered for question in group)]
     if remaining:
-        grounder = load()
-        workers = ThreadPoolExecutor(getattr(grounder, "threads", 1))
-        try:
-            with path.open("ab") as file:
-                answers = workers.map(partial(_answer, grounder, images), remaining)
-                for predictions in tqdm(answers, "Predicting", len(mine), initial=len(done), unit="screenshot"):
-                    file.write(msgspec.json.Encoder().encode_lines(predictions))
-                    file.flush()
-        finally:
-            workers.shutdown(cancel_futures=True)
+        with path.open("ab") as file:
+            answers = _answers(load(), images, remaining)
+            for predictions in tqdm(answers, "Predicting", len(mine), initial=len(done), unit="screenshot"):
+                file.write(msgspec.json.Encoder().encode_lines(predictions))
+                file.flush()
+    # Answers were saved as they came, and the result must not depend on that order.
+    found = {prediction.id: prediction for prediction in iter_jsonl(path, Prediction)}
+    write_jsonl(ordered := path.with_suffix(".ordered"), (found[question.id] for group in mine for question in group))
+    ordered.replace(path)
 
 
 def merge(questions: Path, shard_folders: Sequence[Path], out: Path) -> None:
@@ -53,6 +52,27 @@ def _answered(path: Path) -> set[str]:
         file.seek(0)
         file.truncate(file.read().rfind(b"\n") + 1)
     return {prediction.id for prediction in read_jsonl(path, Prediction)}
+
+
+def _answers(grounder: Grounder, images: Path, groups: list[list[Question]]) -> Iterator[list[Prediction]]:
+    """As they come. After a failure no screenshot is begun, and those under way are finished before it is raised."""
+    failed = Event()
+
+    def answer(questions: list[Question]) -> list[Prediction]:
+        try:
+            return [] if failed.is_set() else _answer(grounder, images, questions)
+        except BaseException:
+            failed.set()
+            raise
+
+    workers = ThreadPoolExecutor(threads_of(grounder))
+    try:
+        futures = [workers.submit(answer, group) for group in groups]
+        yield from (each.result() for each in as_completed(futures) if not each.exception() and each.result())
+        for future in futures:
+            future.result()
+    finally:
+        workers.shutdown(cancel_futures=True)
 
 
 def _answer(grounder: Grounder, images: Path, questions: list[Question]) -> list[Prediction]:

@@ -24,7 +24,11 @@ class Judge:
     def __init__(self, settings: ProberSettings, model: Path) -> None:
         self.probe, self.view = settings.probe, settings.view
         self.prober = Prober(
-            model, max_pixels=settings.max_pixels, precision=settings.precision, pack_tokens=settings.pack_tokens
+            model,
+            max_pixels=settings.max_pixels,
+            precision=settings.precision,
+            pack_tokens=settings.pack_tokens,
+            crops=True,
         )
 
     def scores(self, views: Sequence[Image.Image], instructions: Sequence[str]) -> list[float]:

@@ -9,7 +9,8 @@ from threading import Lock
 from transformers.integrations import deepspeed
 
 from groundflow.backbones.base import Backbone
-from groundflow.backbones.loading import load_backbone, model_folder
+from groundflow.backbones.folders import model_folder
+from groundflow.backbones.loading import load_chat_backbone
 from groundflow.config.base import Precision
 
 _LOADING = Lock()
@@ -23,7 +24,7 @@ def frozen_backbone(model: str | Path, max_pixels: int | None, precision: Precis
 @cache
 def _load(model: str, max_pixels: int | None, precision: Precision) -> Backbone:
     with _outside_zero3():
-        return load_backbone(model_folder(model), max_pixels=max_pixels, precision=precision)
+        return load_chat_backbone(model_folder(model), max_pixels=max_pixels, precision=precision)
 
 
 @contextmanager

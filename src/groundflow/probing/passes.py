@@ -1,7 +1,7 @@
 """Runs texts past their views: a view is encoded once, and each of its texts is a branch of one prompt."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -9,13 +9,15 @@ from PIL import Image
 from torch import Tensor
 
 from groundflow.backbones.base import Backbone
-from groundflow.backbones.clips import Clip, clip_inputs, joined
+from groundflow.backbones.clips import Clip, joined
 from groundflow.backbones.grid import Pixels, Vision
 from groundflow.backbones.packing.prefetch import pack
 from groundflow.backbones.prompt import Prompt
 from groundflow.data.images import to_rgb
 
 View = Image.Image | Clip
+Show = Callable[[View], tuple[Prompt, list[Pixels]]]
+"""Gives the prompt up to the end of a view, and the parts whose features fill its slots."""
 
 
 @dataclass(frozen=True)
@@ -27,22 +29,22 @@ class Encoded:
 
 
 def branch_states(
-    backbone: Backbone, views: Sequence[View], branches: Sequence[list[int]], budget: int
+    backbone: Backbone, show: Show, views: Sequence[View], branches: Sequence[list[int]], budget: int
 ) -> Iterator[tuple[int, Tensor]]:
     """The number of each branch and its final states, in passes of about `budget` tokens."""
-    shown = ((_inputs(backbone, views[numbers[0]]), numbers) for numbers in _equal_views(views))
+    shown = ((show(views[numbers[0]]), numbers) for numbers in _equal_views(views))
     for batch in pack(shown, lambda item: len(item[0][0]) + sum(len(branches[n]) for n in item[1]), budget):
         encoded = _encode(backbone, [inputs for inputs, _ in batch])
         yield from states_after(backbone, zip(encoded, (n for _, n in batch), strict=True), branches, budget)
 
 
-def encode(backbone: Backbone, view: View) -> Encoded:
-    return _encode(backbone, [_inputs(backbone, view)])[0]
+def encode(backbone: Backbone, show: Show, view: View) -> Encoded:
+    return _encode(backbone, [show(view)])[0]
 
 
-def encode_each(backbone: Backbone, views: Sequence[View], budget: int) -> list[Encoded]:
+def encode_each(backbone: Backbone, show: Show, views: Sequence[View], budget: int) -> list[Encoded]:
     """For views that several passes will need. Equal views share one encoding."""
-    shown = ((_inputs(backbone, views[numbers[0]]), numbers) for numbers in _equal_views(views))
+    shown = ((show(views[numbers[0]]), numbers) for numbers in _equal_views(views))
     found: dict[int, Encoded] = {}
     for batch in pack(shown, lambda item: len(item[0][0]), budget):
         for encoded, (_, numbers) in zip(_encode(backbone, [inputs for inputs, _ in batch]), batch, strict=True):
@@ -87,13 +89,6 @@ def _content(view: View) -> tuple[object, ...]:
     if isinstance(view, Clip):
         return view.size, view.fps, sha256(view.frames.cpu().numpy().tobytes()).digest()
     return view.size, sha256(to_rgb(view).tobytes()).digest()
-
-
-def _inputs(backbone: Backbone, view: View) -> tuple[Prompt, list[Pixels]]:
-    if isinstance(view, Clip):
-        return clip_inputs(backbone, view)
-    pixels = backbone.processor.pixels(to_rgb(view))
-    return backbone.processor.opening(None, pixels.grid), [pixels]
 
 
 def _encode(backbone: Backbone, inputs: Sequence[tuple[Prompt, list[Pixels]]]) -> list[Encoded]:

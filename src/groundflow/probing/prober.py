@@ -14,9 +14,15 @@ from PIL import Image
 from torch import Tensor
 
 from groundflow.backbones.base import Backbone
+from groundflow.backbones.chat import Chat
 from groundflow.backbones.clips import Clip
+from groundflow.backbones.grid import Pixels
 from groundflow.backbones.packing.forest import to_device
+from groundflow.backbones.prompt import Prompt
+from groundflow.backbones.spelling import literal
 from groundflow.config.base import Precision
+from groundflow.data.images import to_rgb
+from groundflow.data.limits import MAX_INSTRUCTION_CHARACTERS, check_instruction
 from groundflow.errors import UserError
 from groundflow.probing.loading import frozen_backbone
 from groundflow.probing.passes import Encoded, View, branch_states, by_view, encode, encode_each, states_after
@@ -26,6 +32,7 @@ READ_BACK_QUESTION = "What does the element in the red ring say? Write an instru
 READ_BACK_LEAD = 'Instruction: "'
 # Words that fit any element. They are given and not scored, as their likelihood is only noise.
 ANY_CLICK = re.compile(r"(?:(?:click|tap|press|select)(?: on)?(?= +\S))?", re.IGNORECASE)
+QUESTION_ROOM = 200  # characters that a question may put around an instruction of the greatest length
 BLANK_LEVEL = 128
 LOGIT_ROWS = 256  # at a time: each is as long as the vocabulary
 
@@ -48,13 +55,27 @@ class Prober:
         max_pixels: int | None = None,
         precision: Precision = "auto",
         pack_tokens: int = 8192,
+        crops: bool = False,
     ) -> None:
+        """`crops` says that the views are small cut-outs, which are not scaled up to fill more tiles."""
+        self.crops = crops
         self.model, self.max_pixels, self.precision, self.pack_tokens = model, max_pixels, precision, pack_tokens
         self._encoded_blank = lru_cache(maxsize=8)(self._encode_blank)
 
     @cached_property
     def backbone(self) -> Backbone:
         return frozen_backbone(self.model, self.max_pixels, self.precision)
+
+    @cached_property
+    def _chat(self) -> Chat:
+        return Chat(self.backbone.processor)
+
+    def _show(self, view: View) -> tuple[Prompt, list[Pixels]]:
+        processor, before = self.backbone.processor, self._chat.frame(None, "").before
+        if isinstance(view, Clip):
+            return self.backbone.clip_inputs(before, view)
+        pixels, tokens = processor.show(to_rgb(view), crop=self.crops)
+        return processor.text(before).then(tokens), [pixels]
 
     def ask(self, views: Sequence[View], questions: Sequence[str]) -> Answers:
         """One view, an image or a clip, for each question."""
@@ -66,11 +87,11 @@ class Prober:
 
     @torch.no_grad()
     def encode(self, views: Sequence[View]) -> list[Encoded]:
-        return encode_each(self.backbone, views, self.pack_tokens)
+        return encode_each(self.backbone, self._show, views, self.pack_tokens)
 
     def answer_start(self, question: str, lead: str) -> list[int]:
         """The tokens that follow a view: a question, and the first words of its answer."""
-        asked = self.backbone.processor.ask(question)
+        asked = self._chat.frame(None, question).after
         # An answer follows a line break at once, and a colon after a space.
         return self.backbone.processor.encode([*asked, "" if str(asked[-1]).endswith("\n") else " ", lead])
 
@@ -84,17 +105,18 @@ class Prober:
         encoded: Sequence[Encoded] | None = None,
     ) -> tuple[Answers, NDArray[np.float32]]:
         """`ask` and `read_back` from one encoding of the views. What is not asked for comes back empty."""
-        for texts in (questions, instructions):
-            _check(views, texts)
+        _check(views, questions, QUESTION_ROOM)
+        _check(views, instructions, 0)
         processor = self.backbone.processor
-        asked = [processor.encode(processor.ask(question.strip() + ANSWER_FORM)) for question in questions or []]
+        frames = [self._chat.frame(None, literal(question.strip()) + ANSWER_FORM) for question in questions or []]
+        asked = [processor.encode(frame.after) for frame in frames]
         readings = [self._reading(instruction.strip()) for instruction in instructions or []]
         uses = bool(asked) + bool(readings)
         branches = asked + [branch for branch, _ in readings]
         targets = [tokens for _, tokens in readings]
         needed = [1] * len(asked) + [len(tokens) for tokens in targets]
         if encoded is None:
-            passed = branch_states(self.backbone, [*views] * uses, branches, self.pack_tokens)
+            passed = branch_states(self.backbone, self._show, [*views] * uses, branches, self.pack_tokens)
         else:
             passed = states_after(self.backbone, by_view([*encoded] * uses), branches, self.pack_tokens)
         states = _last_states(passed, needed)
@@ -147,11 +169,10 @@ class Prober:
         return np.array([likelihood[key] for key in keys], np.float32)
 
     def _encode_blank(self, size: tuple[int, int], frames: int | None, fps: float) -> Encoded:
-        if frames is None:
-            return encode(self.backbone, Image.new("RGB", size, (BLANK_LEVEL,) * 3))
-        return encode(
-            self.backbone, Clip(torch.full((frames, 3, size[1], size[0]), BLANK_LEVEL, dtype=torch.uint8), fps)
-        )
+        blank: View = Image.new("RGB", size, (BLANK_LEVEL,) * 3)
+        if frames is not None:
+            blank = Clip(torch.full((frames, 3, size[1], size[0]), BLANK_LEVEL, dtype=torch.uint8), fps)
+        return encode(self.backbone, self._show, blank)
 
     def _log_probabilities(self, states: Sequence[Tensor], tokens: Sequence[list[int]]) -> Tensor:
         """[states, tokens of each]. Their logits are taken in FP32, where BF16 would round them to an eighth."""
@@ -164,13 +185,16 @@ class Prober:
         return torch.cat(parts)
 
 
-def _check(views: Sequence[View], texts: Sequence[str] | None) -> None:
+def _check(views: Sequence[View], texts: Sequence[str] | None, room: int) -> None:
     if texts is None:
         return
     if isinstance(texts, str) or len(texts) != len(views):
         raise UserError(f"Give a list with one text for each of the {len(views)} views. A view may be repeated.")
     if not all(text.strip() for text in texts):
         raise UserError("A question or an instruction is empty.")
+    for text in texts:
+        if len(text) > MAX_INSTRUCTION_CHARACTERS + room:
+            check_instruction(text, "A question or an instruction")
 
 
 def _last_states(numbered: Iterable[tuple[int, Tensor]], counts: Sequence[int]) -> list[Tensor]:

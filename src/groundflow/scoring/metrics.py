@@ -36,6 +36,8 @@ class Metrics(Tally, kw_only=True):
     missing: int
     """Examples without a prediction. They are misses, even where a refusal would be right."""
     no_click: int
+    unparsed: int = 0
+    """Of those without a click, the answers whose text could not be read. They are misses in the same way."""
     chance: float | None
     """Hit@1 of a click anywhere on the screenshot."""
     leaked: int | None
@@ -75,6 +77,7 @@ def score(examples: Path, predictions: Path, leaks: Mapping[str, Path], out: Pat
         unlabelled=len(everything) - len(labelled),
         missing=len(labelled) - len(answers),
         no_click=sum(answer.x is None for answer in answers),
+        unparsed=sum(answer.unparsed is not None for answer in answers),
         chance=fmean(shares) if shares else None,
         leaked=len(labelled) - clean.examples if clean else None,
         leaked_by_source={source: sum(one.sha256 in leaked[source] for one in labelled) for source in leaked if clean},
@@ -88,6 +91,7 @@ def score(examples: Path, predictions: Path, leaks: Mapping[str, Path], out: Pat
 
 
 def _outcome(example: Example, prediction: Prediction | None, leaked: Iterable[set[str]]) -> Outcome:
+    prediction = prediction if prediction and prediction.unparsed is None else None
     hit = None if example.target is None else prediction is not None and example.target.hit(prediction.x, prediction.y)
     return Outcome(example.id, example.screenshot, hit, any(example.sha256 in digests for digests in leaked))
 

@@ -4,17 +4,23 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from threading import Lock
+from typing import NamedTuple
 
 import torch
 from PIL import Image
 from torch import Tensor
 
 from groundflow.backbones.base import Backbone
-from groundflow.backbones.loading import load_backbone, model_folder
-from groundflow.config.base import Precision
+from groundflow.backbones.folders import model_folder
+from groundflow.backbones.grid import Grid
+from groundflow.backbones.loading import load_backbone
+from groundflow.backbones.prefix import Prefix, extend_prefix, read_prefix
+from groundflow.config.base import MIN_ZOOM_SIZE, ZOOM_SIZE, Precision
 from groundflow.data.clicks import Click
-from groundflow.data.images import open_image, to_rgb
+from groundflow.data.limits import check_instruction
+from groundflow.data.screenshots import Screenshot, as_image
 from groundflow.errors import UserError
+from groundflow.grounders.zoom import Zoom
 from groundflow.seg2click.checkpoint import load_decoder
 from groundflow.seg2click.click import click_from_mask
 from groundflow.seg2click.decoder import Context, MaskDecoder
@@ -22,9 +28,18 @@ from groundflow.seg2click.dialogue import DialogueBuilder
 from groundflow.seg2click.manifest import MANIFEST, read_manifest, system_prompt_for
 from groundflow.seg2click.pointers import TOKENS
 
-Screenshot = Image.Image | str | Path
 # Attention between instructions is masked, not skipped, so its cost grows with the square of their number.
 INSTRUCTIONS_A_PASS = 128
+
+
+class EncodedScreenshot(NamedTuple):
+    """All the work that no instruction affects."""
+
+    size: tuple[int, int]
+    grid: Grid
+    prefix: Prefix
+    screen: Tensor
+    """The decoder's features, [1, rows, columns, channels]."""
 
 
 class Predictor:
@@ -63,20 +78,23 @@ class Predictor:
         before_pointer = "query_before_pointer" in manifest.departures
         return cls(backbone, decoder, DialogueBuilder(processor, system_prompt, before_pointer=before_pointer))
 
-    def predict(self, image: Screenshot, instruction: str) -> Click:
-        return self.predict_batch(image, [instruction])[0]
+    def predict(self, image: Screenshot, instruction: str, *, zoom: bool = False, zoom_size: int = ZOOM_SIZE) -> Click:
+        """`zoom` takes a second look, at a square of `zoom_size` pixels around the first click."""
+        return self.predict_batch(image, [instruction], zoom=zoom, zoom_size=zoom_size)[0]
 
-    def predict_batch(self, image: Screenshot, instructions: Sequence[str]) -> list[Click]:
+    def predict_batch(
+        self, image: Screenshot, instructions: Sequence[str], *, zoom: bool = False, zoom_size: int = ZOOM_SIZE
+    ) -> list[Click]:
         """The screenshot is encoded once, and each instruction is answered as if it were alone."""
-        if isinstance(instructions, str):
-            raise UserError("predict_batch takes a list of instructions. For one, use predict.")
-        if not all(instruction.strip() for instruction in instructions):
-            raise UserError("An instruction is empty.")
-        screenshot = to_rgb(image) if isinstance(image, Image.Image) else open_image(image)
-        return self.ground(screenshot, instructions)
+        check_instructions(instructions)
+        if zoom_size < MIN_ZOOM_SIZE:
+            raise UserError(f"zoom_size must be at least {MIN_ZOOM_SIZE} pixels.")
+        return (Zoom(self, zoom_size) if zoom else self).ground(as_image(image), instructions)
 
     @torch.inference_mode()
     def ground(self, image: Image.Image, instructions: Sequence[str]) -> list[Click]:
+        for instruction in instructions:
+            check_instruction(instruction)
         pixels = self.backbone.processor.pixels(image)
         clicks: list[Future[Click]] = []
         with ThreadPoolExecutor(self.threads) as labellers, self._turn:
@@ -87,6 +105,36 @@ class Predictor:
                 for logits in self.decoder.logits(Context(pixels.grid, vision.features, *dialogue.read(states))):
                     clicks.append(labellers.submit(_click, logits.sigmoid(), image.size))
         return [click.result() for click in clicks]
+
+    @torch.inference_mode()
+    def encode(self, image: Image.Image) -> EncodedScreenshot:
+        """For `answer`, where a screenshot's instructions come one by one."""
+        pixels = self.backbone.processor.pixels(image)
+        grid, opening = pixels.grid, self.backbone.processor.opening(self.dialogues.system_prompt, pixels.grid)
+        with self._turn:
+            [vision] = self.backbone.vision([pixels])
+            prefix = read_prefix(self.backbone, opening, vision)
+            screen = self.decoder.screen(vision.features, prefix.states[opening.image_slots])
+        return EncodedScreenshot(image.size, grid, prefix, screen.view(1, grid.rows, grid.cols, -1))
+
+    @torch.inference_mode()
+    def answer(self, screenshot: EncodedScreenshot, instruction: str) -> Click:
+        """The click of `predict`, to within rounding."""
+        check_instructions([instruction])
+        dialogue, known = self.dialogues.instructions(screenshot.grid, [instruction]), len(screenshot.prefix.prompt)
+        with self._turn:
+            states = extend_prefix(self.backbone, screenshot.prefix, dialogue.prompt.ids[known:]).states
+            [logits] = self.decoder.masks(screenshot.screen, states[dialogue.queries[0] - known][None])
+        return _click(logits.sigmoid(), screenshot.size)
+
+
+def check_instructions(instructions: Sequence[str]) -> None:
+    if isinstance(instructions, str):
+        raise UserError("predict_batch takes a list of instructions. For one, use predict.")
+    for instruction in instructions:
+        check_instruction(instruction)
+        if not instruction.strip():
+            raise UserError("An instruction is empty.")
 
 
 def _click(probabilities: Tensor, size: tuple[int, int]) -> Click:

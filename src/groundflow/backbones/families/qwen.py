@@ -1,37 +1,44 @@
 """What the four Qwen families share: one resized image, cut into patches, and three-axis positions."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from qwen_vl_utils import smart_resize
 from torch import Tensor, nn
 from transformers import vision_utils
 from transformers.utils import is_flash_attn_2_available
 
 from groundflow.backbones.base import Backbone
+from groundflow.backbones.clips import Clip
+from groundflow.backbones.families.qwen_video import frame_pairs, video_prompt, video_run
 from groundflow.backbones.grid import Grid, Pixels, Vision
 from groundflow.backbones.packing.attention import FRAMES, FrameLengths
 from groundflow.backbones.packing.forest import to_device
 from groundflow.backbones.processor import Processor
-from groundflow.backbones.prompt import Pieces, Prompt, text_prompt
+from groundflow.backbones.prompt import Pieces, Prompt
+from groundflow.backbones.sizes import fitted_size
 from groundflow.errors import UserError
 
-MIN_PIXELS = 3_136
 MERGE = 2
 
 
 class QwenProcessor(Processor):
+    axes = 3
     image_token = "<|image_pad|>"
+    image_placeholder = "<|vision_start|><|image_pad|><|vision_end|>"
+    chat_template = (
+        "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{% for part in turn.content %}"
+        f"{{{{ '{image_placeholder}' if part.type == 'image' else part.text }}}}"
+        "{% endfor %}<|im_end|>\n{% endfor %}{{ '<|im_start|>assistant\n' }}"
+    )
     end_of_turn_token = "<|im_end|>"
     answer_separator = "\n"
     patch: ClassVar[int]
 
-    def __init__(self, folder: Path, config: Any, max_pixels: int) -> None:
-        super().__init__(folder, config, max_pixels)
+    def __init__(self, folder: Path, config: Any, native: Any, max_pixels: int) -> None:
+        super().__init__(folder, config, native, max_pixels)
         found = config.vision_config.patch_size, config.vision_config.spatial_merge_size
         if found != (self.patch, MERGE):
             raise UserError(f"{folder}: {config.model_type} needs patch and merge {self.patch, MERGE}, not {found}.")
@@ -39,31 +46,25 @@ class QwenProcessor(Processor):
             raise UserError(f"{folder}: sliding-window attention in the language model is not supported.")
         # Saved with a checkpoint, so that other tools resize as it was trained.
         size = self.native.image_processor.size
-        self.native.image_processor.size = type(size)(shortest_edge=MIN_PIXELS, longest_edge=self.max_pixels)
+        self.native.image_processor.size = type(size)(shortest_edge=self.min_pixels, longest_edge=self.max_pixels)
 
     @property
     def cell(self) -> int:
         return self.patch * MERGE
 
     def _grid(self, width: int, height: int) -> Grid:
-        resized = smart_resize(height, width, self.cell, MIN_PIXELS, self.max_pixels)
-        # A thin image under a small budget would otherwise round down to nothing.
-        rows, cols = (max(1, side // self.cell) for side in resized)
+        resized = fitted_size((width, height), self.cell, self.max_pixels, self.min_pixels)
+        cols, rows = (side // self.cell for side in resized)
         return Grid(rows, cols, rows, cols)
 
-    def opening(self, system: str | None, grid: Grid | None) -> Prompt:
-        turn = [] if system is None else [self.token("<|im_start|>"), f"system\n{system}", self.end_of_turn, "\n"]
-        prompt = text_prompt(self.encode([*turn, *self.user_header()]), axes=3)  # type: ignore[list-item]
-        if grid is None:
-            return prompt
-        prompt = prompt.extend([self.token("<|vision_start|>")])
-        image_positions = len(prompt) + np.indices((1, grid.rows, grid.cols)).reshape(3, -1)
-        return replace(
-            prompt,
-            trunk=prompt.trunk + [self.image_id] * grid.tokens,
-            positions=np.concatenate([prompt.positions, image_positions], axis=1),
-            image_slots=len(prompt) + np.arange(grid.tokens),
-        ).extend([self.token("<|vision_end|>")])
+    def image_tokens(self, grid: Grid) -> Prompt:
+        positions = np.indices((1, grid.rows, grid.cols)).reshape(3, -1)
+        image = Prompt([self.image_id] * grid.tokens, positions, np.arange(grid.tokens))
+        return self.text([self.token("<|vision_start|>")]).then(image).extend([self.token("<|vision_end|>")])
+
+    def opening(self, system: str, grid: Grid) -> Prompt:
+        turn: Pieces = [self.token("<|im_start|>"), f"system\n{system}", self.end_of_turn, "\n"]
+        return self.text([*turn, *self.user_header()]).then(self.image_tokens(grid))
 
     def user_header(self) -> Pieces:
         return [self.token("<|im_start|>"), "user\n"]
@@ -130,6 +131,14 @@ class QwenBackbone(Backbone):
         levels = [output.pooler_output, *output.get("deepstack_features", [])]
         split = zip(*(level.split(tokens) for level in levels), strict=True)
         return [Vision(features, tuple(deepstack)) for features, *deepstack in split]
+
+    def clip_inputs(self, before: Pieces, clip: Clip) -> tuple[Prompt, list[Pixels]]:
+        pairs = frame_pairs(self.processor, clip)
+        return video_prompt(self, [*before, *self.video_pieces(pairs, clip.fps)], pairs, clip.fps), pairs
+
+    def video_pieces(self, pairs: Sequence[Pixels], fps: float) -> Pieces:
+        """One run of tokens."""
+        return video_run(self.processor, pairs)
 
     def tower_indices(self, shapes: Tensor) -> dict[str, Tensor | int]:
         return {

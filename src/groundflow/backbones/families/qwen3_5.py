@@ -9,15 +9,12 @@ from groundflow.backbones.families.delta_net import ForestDeltaNet
 from groundflow.backbones.families.qwen import QwenProcessor
 from groundflow.backbones.families.qwen3_vl import Qwen3VL
 from groundflow.backbones.processor import Processor
-from groundflow.backbones.prompt import Pieces
 
 
 class Qwen35Processor(QwenProcessor):
     patch = 16
-
-    def ask(self, text: str) -> Pieces:
-        # An empty thought is how its chat template asks for an answer at once.
-        return [*super().ask(text), self.token("<think>"), "\n\n", self.token("</think>"), "\n\n"]
+    # An empty thought is how its chat template asks for an answer at once.
+    chat_template = QwenProcessor.chat_template + "<think>{{ '\n' if enable_thinking else '\n\n</think>\n\n' }}"
 
 
 class Qwen35(Qwen3VL):

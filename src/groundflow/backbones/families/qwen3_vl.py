@@ -1,12 +1,16 @@
 """Qwen3-VL, with learned patch positions and DeepStack levels."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from torch import Tensor
 from transformers.vision_utils import get_vision_interpolation_indices_and_weights
 
 from groundflow.backbones.families.qwen import MERGE, QwenBackbone, QwenProcessor
+from groundflow.backbones.families.qwen_video import video_run
+from groundflow.backbones.grid import Pixels
 from groundflow.backbones.processor import Processor
+from groundflow.backbones.prompt import Pieces
 
 
 class Qwen3VLProcessor(QwenProcessor):
@@ -19,6 +23,13 @@ class Qwen3VLProcessor(QwenProcessor):
 
 class Qwen3VL(QwenBackbone):
     processor_class: ClassVar[type[Processor]] = Qwen3VLProcessor
+
+    def video_pieces(self, pairs: Sequence[Pixels], fps: float) -> Pieces:
+        """A run for each pair of frames, after its time."""
+        pieces: list[str | int] = []
+        for number, pair in enumerate(pairs):
+            pieces += [f"<{(2 * number + 0.5) / fps:.1f} seconds>", *video_run(self.processor, [pair])]
+        return pieces
 
     def tower_indices(self, shapes: Tensor) -> dict[str, Tensor | int]:
         tower = self.tower

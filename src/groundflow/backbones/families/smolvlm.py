@@ -2,18 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 from itertools import product
+from math import ceil, isqrt
 from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor, nn
 
 from groundflow.backbones.base import Backbone
+from groundflow.backbones.clips import Clip
 from groundflow.backbones.grid import Grid, Pixels, Vision
 from groundflow.backbones.packing.forest import to_device
-from groundflow.backbones.processor import Processor
-from groundflow.backbones.prompt import Pieces, Prompt, text_prompt
+from groundflow.backbones.processor import Processor, Shown
+from groundflow.backbones.prompt import Pieces, Prompt
+from groundflow.backbones.registry import RECORDED_BUDGET
 
 # The vocabulary names tiles up to <row_6_col_6>.
 MAX_TILES_A_SIDE = 6
@@ -21,7 +26,13 @@ MAX_TILES_A_SIDE = 6
 
 class SmolVLMProcessor(Processor):
     tiled = True
-    image_token = "<image>"
+    axes = 1
+    image_token = image_placeholder = "<image>"
+    chat_template = (
+        "<|im_start|>{% for turn in messages %}{{ turn.role | capitalize }}:"
+        "{{ '' if turn.content[0].type == 'image' else ' ' }}{% for part in turn.content %}"
+        "{{ '<image>' if part.type == 'image' else part.text }}{% endfor %}<end_of_utterance>\n{% endfor %}Assistant:"
+    )
     end_of_turn_token = "<end_of_utterance>"
     answer_separator = ""
 
@@ -48,27 +59,63 @@ class SmolVLMProcessor(Processor):
         side = self.tile // self.cell
         return Grid(rows * side, cols * side, side, side)
 
-    def opening(self, system: str | None, grid: Grid | None) -> Prompt:
-        pieces: list[str | int] = [self.token("<|im_start|>")]
-        if system is not None:
-            pieces += [f"System: {system}", self.end_of_turn, "\n"]
-        if grid is None:
-            return text_prompt(self.encode([*pieces, *self.user_header()]), axes=1)
-        prompt = text_prompt(self.encode([*pieces, "User:", *self._image(grid)]), axes=1)
-        slots = np.flatnonzero(np.array(prompt.trunk) == self.image_id)
-        return replace(prompt, image_slots=slots[grid.stitch_order()])
+    def opening(self, system: str, grid: Grid) -> Prompt:
+        turns: Pieces = [self.token("<|im_start|>"), f"System: {system}", self.end_of_turn, "\nUser:"]
+        return self.text(turns).then(self.image_tokens(grid))
 
-    def _image(self, grid: Grid) -> Pieces:
+    def image_tokens(self, grid: Grid) -> Prompt:
+        fence = self.token("<fake_token_around_image>")
+        pieces = self._whole(grid) if grid.frames == 1 else [*self._tiles(*grid.frame_layout, grid), fence]
+        prompt = _slotted(self, pieces)
+        return replace(prompt, image_slots=prompt.image_slots[grid.stitch_order()])
+
+    def show(self, image: Image.Image, *, crop: bool = False) -> Shown:
+        """Its own processor scales every image to one length, and adds the whole image after the tiles."""
+        if self._trained_here:
+            return super().show(image)
+        cut = self.native.image_processor(
+            image,
+            size=self._own_size(ceil(max(image.size) / self.tile) if crop else MAX_TILES_A_SIDE),
+            do_rescale=False,
+            do_normalize=False,
+            return_row_col_info=True,
+            return_tensors="pt",
+        )
+        tiles, side = cut.pixel_values[0].to(torch.uint8), self.tile // self.cell
+        column = Grid(len(tiles) * side, side, side, side)
+        pieces = [*self._tiles(int(cut.rows[0][0]), int(cut.cols[0][0]), column), *self._whole(column)]
+        return Shown(Pixels(tiles.permute(0, 2, 3, 1).flatten(0, 1), column), _slotted(self, pieces))
+
+    def shown_size(self, width: int, height: int) -> tuple[int, int]:
+        if self._trained_here:
+            return super().shown_size(width, height)
+        _, rows, cols = self.native.image_processor.get_number_of_image_patches(
+            height, width, {"size": self._own_size()}
+        )
+        return max(1, cols) * self.tile, max(1, rows) * self.tile
+
+    @property
+    def _trained_here(self) -> bool:
+        """Then it has learnt the tiles of `pixels`."""
+        return hasattr(self.config, RECORDED_BUDGET)
+
+    def _own_size(self, most_tiles: int = MAX_TILES_A_SIDE) -> dict[str, int]:
+        return {
+            "longest_edge": self.tile * min(max(1, isqrt(self.max_pixels) // self.tile), most_tiles, MAX_TILES_A_SIDE)
+        }
+
+    def _whole(self, grid: Grid) -> Pieces:
+        fence = self.token("<fake_token_around_image>")
+        return [fence, self.token("<global-img>"), *[self.image_id] * grid.frame_tokens, fence]
+
+    def _tiles(self, rows: int, cols: int, grid: Grid) -> Pieces:
         fence, frame = self.token("<fake_token_around_image>"), [self.image_id] * grid.frame_tokens
-        if grid.frames == 1:
-            return [fence, self.token("<global-img>"), *frame, fence]
-        rows, cols = grid.frame_layout
         pieces: list[str | int] = []
         for row in range(1, rows + 1):
             for col in range(1, cols + 1):
                 pieces += [fence, self.token(f"<row_{row}_col_{col}>"), *frame]
-            pieces.append("\n")
-        return [*pieces, "\n", fence]
+            pieces.append("\n\n" if row == rows else "\n")
+        return pieces
 
     def user_header(self) -> Pieces:
         return ["User: "]
@@ -102,7 +149,29 @@ class SmolVLM(Backbone):
             for shot, by_tile in zip(screenshots, by_screenshot, strict=True)
         ]
 
+    def clip_inputs(self, before: Pieces, clip: Clip) -> tuple[Prompt, list[Pixels]]:
+        """One tile a frame, each after its time."""
+        from num2words import num2words  # Late, as it loads every language that it knows.
+
+        processor = self.processor
+        frames = processor.frames(clip, max_pixels=1)
+        count, duration = num2words(len(frames)), timedelta(seconds=int(len(frames) / clip.fps))
+        pieces = [
+            *before,
+            f" You are provided the following series of {count} frames from a {duration} [H:MM:SS] video.\n",
+        ]
+        for number, frame in enumerate(frames):
+            minutes, seconds = divmod(int(number / clip.fps), 60)
+            pieces += [f"\nFrame from {minutes:02d}:{seconds:02d}:", *processor.image_tokens(frame.grid).trunk]
+        # Before a word, the tokenizer keeps two line breaks apart.
+        return _slotted(processor, [*pieces, *processor.encode(["\n"]) * 2]), frames
+
     def _tiles(self, screenshot: Pixels) -> Tensor:
         rows, cols = screenshot.grid.frame_layout
         pixels = self.normalised(screenshot.rgb).unflatten(1, (cols, -1)).unflatten(0, (rows, -1))
         return pixels.permute(0, 2, 4, 1, 3).flatten(0, 1)
+
+
+def _slotted(processor: Processor, pieces: Pieces) -> Prompt:
+    prompt = processor.text(pieces)
+    return replace(prompt, image_slots=np.flatnonzero(np.array(prompt.trunk) == processor.image_id))
