@@ -35,25 +35,27 @@ def any_called_different(groups):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("seeds", "spreads", "screenshots"),
+    ("seeds", "spreads", "screenshots", "trials"),
     [
-        ((1, 1), (0, 0), 200),
-        ((3, 3), (0, 0), 200),
-        ((2, 2), (0.3, 0.3), 200),
-        ((3, 3), (0.3, 0.3), 200),
-        ((3, 3), (1, 1), 200),
-        ((5, 5), (1, 1), 200),
-        ((3, 3), (0.3, 0.3), 4),
-        ((1, 3), (0.5, 0.5), 200),
-        ((2, 5), (0.5, 0.5), 200),
-        ((3, 3), (0.5, 0), 200),
-        ((3,) * 4, (0.3,) * 4, 60),
+        ((1, 1), (0, 0), 200, 4000),
+        ((3, 3), (0, 0), 200, 500),
+        ((2, 2), (0.3, 0.3), 200, 500),
+        ((3, 3), (0.3, 0.3), 200, 500),
+        ((3, 3), (1, 1), 200, 500),
+        ((5, 5), (1, 1), 200, 500),
+        ((3, 3), (0.3, 0.3), 4, 500),
+        ((1, 3), (0.5, 0.5), 200, 4000),
+        ((2, 5), (0.5, 0.5), 200, 500),
+        ((3, 3), (0.5, 0), 200, 4000),
+        ((2, 5), (0.5, 0.1), 200, 500),
+        ((3,) * 4, (0.3,) * 4, 60, 500),
     ],
     ids=str,
 )
-def test_equal_groups_are_called_different_at_most_one_time_in_twenty(seeds, spreads, screenshots):
+def test_equal_groups_are_called_different_at_most_one_time_in_twenty(seeds, spreads, screenshots, trials):
+    """The cases that come closest to the limit need more trials to be told from it."""
     rng = np.random.default_rng(0)
-    rate = np.mean([any_called_different(draw_groups(rng, seeds, spreads, screenshots)) for _ in range(1000)])
+    rate = np.mean([any_called_different(draw_groups(rng, seeds, spreads, screenshots)) for _ in range(trials)])
     print(f"called different: {rate:.1%}")
     assert rate <= 0.05
 
@@ -67,11 +69,11 @@ def test_a_real_difference_is_found_and_screenshots_alone_would_find_false_ones(
     assert np.mean([any_called_different(groups) for groups in equal]) < 0.15
 
 
-def test_with_very_many_screenshots_it_is_welchs_test():
-    a, b = np.array([0.5, 0.6, 0.8]), np.array([0.3, 0.4, 0.45])
+def test_with_very_many_screenshots_and_a_steady_second_group_it_is_students_test():
+    a, b = np.array([0.5, 0.6, 0.8]), np.array([0.3, 0.3, 0.3])
     result = compare_groups(*(as_runs(np.arange(10_000) < 10_000 * rates[:, None]) for rates in (a, b)))
-    welch = stats.ttest_ind(a, b, equal_var=False)
-    assert (result.p_value, *result.interval) == pytest.approx((welch.pvalue, *welch.confidence_interval()), abs=2e-3)
+    theirs = stats.ttest_1samp(a - 0.3, 0)
+    assert (result.p_value, *result.interval) == pytest.approx((theirs.pvalue, *theirs.confidence_interval()), abs=2e-3)
 
 
 def test_seeds_that_agree_do_not_make_up_for_few_screenshots():
@@ -89,3 +91,15 @@ def test_a_groups_interval_widens_with_its_seeds_spread():
 
     assert interval(60, 60, 60) == pytest.approx(interval(60))
     assert interval(50, 60, 70)[0] < stats.t.interval(0.95, 2, 0.6, 0.1 / 3**0.5)[0] < interval(60)[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("seeds", "least"), [(3, 0.7), (5, 0.9)])
+def test_five_points_are_usually_found_on_a_benchmark_of_the_usual_size(seeds, least):
+    rng = np.random.default_rng(0)
+    draws = (draw_groups(rng, (seeds, seeds), (0.01, 0.01), 1581, 1, skills=(0.155, 0)) for _ in range(100))
+    tests = [compare_groups(*groups) for groups in draws]
+    found = np.mean([test.p_value < 0.05 for test in tests])
+    print(f"found: {found:.0%}")
+    assert np.mean([test.difference for test in tests]) == pytest.approx(0.05, abs=0.003)
+    assert found >= least

@@ -58,10 +58,12 @@ def chart(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, str]:
 
 @chart
 def accuracy_by_size(axes: Axes, series: Series) -> None:
-    for number, (colour, rows) in enumerate(series):
+    coloured = [colour for colour, _ in series if colour != GREY]
+    for colour, rows in series:
         lows, highs = np.array([row.interval for row in rows.values()]).T
-        places = np.arange(len(rows)) + min(0.07, 0.5 / len(series)) * (number - (len(series) - 1) / 2)
-        if colour != GREY:
+        places = np.arange(len(rows), dtype=float)
+        if colour in coloured:
+            places += 0.07 * (coloured.index(colour) - (len(coloured) - 1) / 2)
             axes.vlines(places, lows, highs, color=colour, alpha=0.35)
         axes.plot(places, [row.hit_at_1 for row in rows.values()], "o-", color=colour)
     axes.set_xticks(range(len(rows)), [f"{size}\nn = {row.examples:,}" for size, row in rows.items()])

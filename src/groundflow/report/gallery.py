@@ -22,6 +22,8 @@ T = TypeVar("T")
 LIST_BYTES = 4_000_000
 MOST_LISTED = 20_000
 MOST_PICTURED = 1500
+MOST_PICTURED_ANSWERS = 3600
+"""Each has a mask and a close-up to encode, so this bounds the time that a large sweep takes."""
 MOST_DETAILED = 12
 LEAST_ANSWER_BYTES = 20
 FINDINGS_SHOWN = 4
@@ -37,6 +39,8 @@ class Gallery(msgspec.Struct):
     detailed: list[str]
     """The experiments whose masks, and close-ups of whose clicks, are in the page."""
     examples: int
+    missed: int
+    """By the first experiment."""
     categories: list[str]
     misses: list[Miss]
     scenes: list[Scene]
@@ -47,12 +51,15 @@ class Gallery(msgspec.Struct):
 def build_galleries(rankings: list[Ranking], pictures: PagePictures, budget: int) -> list[Gallery]:
     built = [_gallery(ranking, LIST_BYTES // len(rankings)) for ranking in rankings]
     requests = list(_take_turns(requests for _, requests in built))
-    pictures.add_pictures(requests[:MOST_PICTURED], budget, "Picturing examples")
+    answers = max((len(gallery.detailed) for gallery, _ in built), default=1)
+    pictures.add_pictures(
+        requests[: min(MOST_PICTURED, MOST_PICTURED_ANSWERS // answers)], budget, "Picturing examples"
+    )
     return [gallery for gallery, _ in built]
 
 
 def _gallery(ranking: Ranking, budget: int) -> tuple[Gallery, list[PictureRequest]]:
-    runs, detailed = _runs(ranking), _detailed(ranking)
+    runs, detailed = [run for group in ranking.groups for run in group.runs], _detailed(ranking)
     verdicts = [{verdict.id: verdict for verdict in run.verdicts} for run in runs]
     findings = {run.name: [each.id for each in run.verdicts if each.finding][:FINDINGS_SHOWN] for run in detailed}
     most = min(MOST_LISTED, budget // (LEAST_ANSWER_BYTES * len(runs)))
@@ -82,16 +89,13 @@ def _gallery(ranking: Ranking, budget: int) -> tuple[Gallery, list[PictureReques
         experiments=[run.name for run in runs],
         detailed=[run.name for run in detailed],
         examples=len(ranking.examples),
+        missed=sum(map(bool, runs[0].misses)),
         categories=list(categories),
         misses=MISSES,
         scenes=scenes,
         findings={name: [places[id] for id in ids if id in places] for name, ids in findings.items()},
     )
     return gallery, requests
-
-
-def _runs(ranking: Ranking) -> list[Run]:
-    return [run for group in ranking.groups for run in group.runs]
 
 
 def _detailed(ranking: Ranking) -> list[Run]:

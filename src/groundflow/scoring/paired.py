@@ -55,7 +55,7 @@ def compare_groups(a: Sequence[Run], b: Sequence[Run], *, seeded: bool = True) -
     if len(sizes) > 1:
         noises = [(clustered_variance(sums, sizes) / scale**2, len(sizes) - 1.0)]
         if len(a) > 1 or len(b) > 1:
-            noises.append(_seed_noise(first.mean(axis=1), second.mean(axis=1), seeded))
+            noises += _seed_noises(first.mean(axis=1), second.mean(axis=1), seeded)
             p = max(p, _p_of_margin(abs(difference), noises))
         margin = _margin(0.05, noises)
     interval = max(difference - margin, -1.0), min(difference + margin, 1.0)
@@ -63,23 +63,17 @@ def compare_groups(a: Sequence[Run], b: Sequence[Run], *, seeded: bool = True) -
     return Difference(len(gains), difference, interval, p, float(in_a @ (1 - in_b)), float(in_b @ (1 - in_a)))
 
 
-def _seed_noise(a: NDArray[np.float64], b: NDArray[np.float64], seeded: bool) -> Noise:
-    """Welch's, from each run's Hit@1."""
-    few, many = sorted((a, b), key=len)
-    if len(few) == 1:
-        return float(many.var(ddof=1)) * (1 / len(many) + seeded), len(many) - 1
-    variances, freedoms = np.array([(rates.var(ddof=1) / len(rates), len(rates) - 1) for rates in (a, b)]).T
-    if not variances.any():
-        return 0.0, 1
-    welch = variances.sum() ** 2 / (variances**2 / freedoms).sum()
-    # Welch's own figure trusts a small group too much beside a large one.
-    return float(variances.sum()), float(min(welch, 2 * freedoms.min()))
+def _seed_noises(a: NDArray[np.float64], b: NDArray[np.float64], seeded: bool) -> list[Noise]:
+    """From each run's Hit@1."""
+    lone = seeded and min(len(a), len(b)) == 1
+    return [(float(rates.var(ddof=1)) * (1 / len(rates) + lone), len(rates) - 1) for rates in (a, b) if len(rates) > 1]
 
 
 def _margin(p: float, noises: list[Noise]) -> float:
     """The difference that chance exceeds with probability `p` at most.
 
-    Each noise keeps its own t, as in Banerjee's test: pooled, a thousand screenshots would vouch for three seeds.
+    Each noise keeps its own t, as in Banerjee's test. Welch's pooled degrees of freedom would let a steady group, or a
+    thousand screenshots, vouch for an unsteady group's three seeds, and so err more often than `p`.
     """
     return math.sqrt(sum(stdtrit(freedom, p / 2) ** 2 * variance for variance, freedom in noises))
 

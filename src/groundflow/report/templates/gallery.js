@@ -20,13 +20,13 @@ function example(gallery, scene, experiments) {
   return node;
 }
 
-function preview({ scenes, findings }) {
+function preview({ scenes, findings, missed, examples }) {
   const found = Object.values(findings).flat();
   const ordinary = scenes.filter((_, place) => !found.includes(place));
   const misses = ordinary.filter(({ answers }) => answers[0].hit === false);
   const others = ordinary.filter(({ answers }) => answers[0].hit !== false);
-  const missed = Math.round((PREVIEW * misses.length) / ordinary.length);
-  return [...others.slice(0, PREVIEW - missed), ...misses.slice(0, missed)];
+  const share = Math.round((PREVIEW * missed) / examples);
+  return [...others.slice(0, PREVIEW - share), ...misses.slice(0, share)];
 }
 
 function howChosen({ examples, scenes }) {
