@@ -112,6 +112,12 @@ def test_swept_text_stays_text_and_the_reproduce_config_gives_the_same_runs(resu
     assert load_config(tmp_path / "my.yaml").model_dump(mode="json", exclude={"resources"}) == config
 
 
+def test_a_swept_section_is_shown_as_it_was_written():
+    experiments = Experiments(configure(e={"backbone": "m", "sweep": {"augment": [True, False, None, {"views": 2}]}}))
+    shown = [experiments.run_cells(name)["augment"] for name in experiments.settings]
+    assert shown == ["true", "false", "null", '{"views": 2}']
+
+
 def test_latex_neither_joins_characters_nor_takes_them_for_arguments():
     assert (
         escape("[a--b]\n\n*~^^5c $#_") == r"{[}a-{}-b] {*}\textasciitilde{}" + 2 * r"\textasciicircum{}" + r"5c \$\#\_"

@@ -27,8 +27,8 @@ class SweepRun(Section):
     """The experiment that has the `sweep`, or that refines one."""
     group: str
     """The name shared by the runs that differ only in their seed."""
-    swept: list[str]
-    """The settings that the sweep varies."""
+    swept: dict[str, str]
+    """This run's value of each swept setting as it was written, in JSON."""
 
 
 def is_seed(setting: str) -> bool:
@@ -56,7 +56,8 @@ def expand_sweeps(settings: dict[str, Any]) -> dict[str, Any]:
                 raise UserError(f"Two experiments are named `{run_name}`, one of them by a sweep. Rename one.")
             expanded[run_name] = run
             if values:
-                runs[run_name] = SweepRun(sweep=name, group=_name(name, without_seeds(values)), swept=list(values))
+                swept = {setting: json.dumps(value, default=str) for setting, value in values.items()}
+                runs[run_name] = SweepRun(sweep=name, group=_name(name, without_seeds(values)), swept=swept)
     _refuse_sweeps_as_models(expanded, runs)
     return settings | {"experiments": expanded} | ({"sweep_runs": known | runs} if runs else {})
 

@@ -38,11 +38,18 @@ class Experiments:
 
     def run_cells(self, name: str) -> dict[str, Any]:
         """The swept settings, as a table shows them."""
-        return {setting: _cell(self.value(name, setting)) for setting in self.swept}
+        return {setting: _cell(self._shown(name, setting)) for setting in self.swept}
 
     def group_cells(self, name: str) -> dict[str, Any]:
         """The same for that run's group."""
-        return {setting: _cell(without_seeds(self.value(name, setting))) for setting in self.swept_but_seeds}
+        return {setting: _cell(without_seeds(self._shown(name, setting))) for setting in self.swept_but_seeds}
+
+    def _shown(self, name: str, setting: str) -> Any:
+        """A swept section is shown as it was written: `augment: true`, and not all the defaults that it stands for."""
+        value, written = self.value(name, setting), self._runs.get(name, {}).get("swept", {}).get(setting)
+        if written is None or not isinstance(value, dict | None):
+            return value
+        return written if written == "null" else json.loads(written)
 
     def _group_written_out_seeds(self) -> None:
         """Experiments outside a sweep are repeats too, where all but their seeds is equal."""
