@@ -1,83 +1,111 @@
 # From raw annotations and screenshots to verified samples and examples.
 
 
-localrules:
-    index,
-
-
 rule data:
     """Convert, index and verify every source and benchmark."""
     input:
-        results_of("generate_screens", "convert", "index", "verify_source", "read_benchmark", "find_leaks"),
+        GROUNDFLOW.each("results/screens/{screens}", lambda config: config.screens),
+        GROUNDFLOW.each("results/data/{source}/summary.json", lambda config: config.sources),
+        GROUNDFLOW.each("results/jobs/read_benchmark/{benchmark}", lambda config: config.benchmarks),
+        GROUNDFLOW.each("results/jobs/find_leaks/{benchmark}/{source}", inputs.data.pairs),
 
 
-use rule job as generate_screens with:
-    input:
-        needs("generate_screens"),
+rule generate_screens:
     output:
-        own("generate_screens/{screens}"),
+        directory("results/jobs/generate_screens/{screens}"),
         directory("results/screens/{screens}"),
-    log:
-        "logs/generate_screens/{screens}.log",
+    params:
+        settings=lambda w: w.config.screens[w.screens],
+    shell:
+        LibraryCall("data.screens.generate:generate_screens")
 
 
-use rule job as convert with:
+rule convert:
     input:
-        needs("convert"),
+        raw=inputs.data.source_file,
     output:
-        own("convert/{source}"),
+        directory("results/jobs/convert/{source}"),
         "results/data/{source}/records.jsonl",
-    log:
-        "logs/convert/{source}.log",
+    params:
+        boxes=lambda w: w.config.sources[w.source].boxes,
+    shell:
+        LibraryCall("data.convert:convert")
 
 
-# Also checks the count against `expected_records`.
-use rule job as index with:
+rule index:
+    """Also checks the count against `expected_records`."""
     input:
-        needs("index"),
+        records="results/data/{source}/records.jsonl",
     output:
-        own("index/{source}"),
+        directory("results/jobs/index/{source}"),
         "results/data/{source}/records.jsonl.idx",
-    log:
-        "logs/index/{source}.log",
+    localrule: True
+    params:
+        expected_records=lambda w: w.config.sources[w.source].expected_records,
+        name=inputs.data.source_name,
+    shell:
+        LibraryCall("data.convert:index_records")
 
 
-use rule job as verify_images with:
+rule verify_images:
     input:
-        needs("verify_images"),
+        records="results/data/{source}/records.jsonl",
+        index="results/data/{source}/records.jsonl.idx",
+        images=inputs.data.source_images,
     output:
-        own("verify_images/{source}/{shard}"),
-    log:
-        "logs/verify_images/{source}/{shard}.log",
+        directory("results/jobs/verify_images/{source}/{shard}"),
+    params:
+        boxes=lambda w: w.config.sources[w.source].boxes,
+        shard=lambda w: int(w.shard),
+        shards=lambda w: w.config.sources[w.source].shards,
+        workers=THREADS,
+        memo=inputs.data.source_memo,
+    shell:
+        LibraryCall("data.verify:verify_images", on="cores", resumes=True)
 
 
-# Sets bad records aside, and stops the run if there are too many.
-use rule job as verify_source with:
+rule verify_source:
+    """Sets bad records aside, and stops the run if there are too many."""
     input:
-        needs("verify_source"),
+        records="results/data/{source}/records.jsonl",
+        index="results/data/{source}/records.jsonl.idx",
+        shards=inputs.data.verified_shards,
     output:
-        own("verify_source/{source}"),
+        directory("results/jobs/verify_source/{source}"),
         "results/data/{source}/rejected.jsonl",
         "results/data/{source}/summary.json",
         "results/data/{source}/audit.json",
-    log:
-        "logs/verify_source/{source}.log",
+    params:
+        name=inputs.data.source_name,
+        settings=inputs.data.source,
+    shell:
+        LibraryCall("data.finish:finish_source")
 
 
-use rule job as read_benchmark with:
+rule read_benchmark:
     input:
-        needs("read_benchmark"),
+        inputs.data.benchmark_files,
     output:
-        own("read_benchmark/{benchmark}"),
-    log:
-        "logs/read_benchmark/{benchmark}.log",
+        directory("results/jobs/read_benchmark/{benchmark}"),
+    params:
+        settings=inputs.data.benchmark,
+        need_images=inputs.data.needs_images,
+        workers=THREADS,
+        memo=inputs.data.benchmark_memo,
+    shell:
+        LibraryCall("data.benchmarks.prepare:prepare_benchmark", on="cores")
 
 
-# Finds the benchmark's screenshots in the training data.
-use rule job as find_leaks with:
+rule find_leaks:
+    """Finds the benchmark's screenshots in the training data."""
     input:
-        needs("find_leaks"),
+        "results/jobs/read_benchmark/{benchmark}/fingerprints.jsonl",
+        "results/jobs/verify_source/{source}/fingerprints.jsonl",
+        benchmark=ancient("results/jobs/read_benchmark/{benchmark}"),
+        benchmark_images=inputs.data.benchmark_images,
+        source=ancient("results/jobs/verify_source/{source}"),
+        source_images=ancient(inputs.data.source_images),
     output:
-        own("find_leaks/{benchmark}/{source}"),
-    log:
-        "logs/find_leaks/{benchmark}/{source}.log",
+        directory("results/jobs/find_leaks/{benchmark}/{source}"),
+    shell:
+        LibraryCall("scoring.leakage:find_leaks")

@@ -1,45 +1,59 @@
 # Each experiment's clicks on each benchmark, and their scores.
 
 
-localrules:
-    collect_predictions,
-    score,
-
-
 rule evaluate:
     """Score every experiment on every benchmark."""
     input:
-        results_of("collect_predictions", "score"),
+        GROUNDFLOW.each("results/eval/{experiment}/{benchmark}/metrics.json", inputs.evaluation.pairs),
 
 
-use rule job as predict with:
+rule predict:
     input:
-        needs("predict"),
+        load=inputs.evaluation.grounder,
+        questions="results/jobs/read_benchmark/{benchmark}/questions.jsonl",
+        images=inputs.data.benchmark_images,
     output:
-        own("predict/{experiment}/{benchmark}/{shard}"),
-    log:
-        "logs/predict/{experiment}/{benchmark}/{shard}.log",
-    conda:
-        environment(CONFIG.resources.gpu)
+        directory("results/jobs/predict/{experiment}/{benchmark}/{shard}"),
+    params:
+        shard=lambda w: int(w.shard),
+        shards=inputs.evaluation.shards,
+    shell:
+        LibraryCall("grounders.run:predict", on="gpu", resumes=True)
 
 
-# From the shards, or from someone else's file.
-use rule job as collect_predictions with:
+rule import_predictions:
+    """Takes in someone else's clicks."""
     input:
-        needs("collect_predictions"),
+        path=inputs.evaluation.imported_file,
+        examples="results/jobs/read_benchmark/{benchmark}/examples.jsonl",
     output:
-        own("collect_predictions/{experiment}/{benchmark}"),
+        directory("results/jobs/import_predictions/{experiment}/{benchmark}"),
+    localrule: True
+    shell:
+        LibraryCall("data.imported:import_predictions")
+
+
+rule collect_predictions:
+    input:
+        examples="results/jobs/read_benchmark/{benchmark}/examples.jsonl",
+        shard_folders=inputs.evaluation.clicks,
+    output:
+        directory("results/jobs/collect_predictions/{experiment}/{benchmark}"),
         "results/eval/{experiment}/{benchmark}/predictions.jsonl",
-    log:
-        "logs/collect_predictions/{experiment}/{benchmark}.log",
+    localrule: True
+    shell:
+        LibraryCall("grounders.run:merge")
 
 
-use rule job as score with:
+rule score:
     input:
-        needs("score"),
+        examples="results/jobs/read_benchmark/{benchmark}/examples.jsonl",
+        predictions="results/eval/{experiment}/{benchmark}/predictions.jsonl",
+        leaks=inputs.evaluation.leaks,
     output:
-        own("score/{experiment}/{benchmark}"),
+        directory("results/jobs/score/{experiment}/{benchmark}"),
         "results/eval/{experiment}/{benchmark}/metrics.json",
         "results/eval/{experiment}/{benchmark}/outcomes.jsonl",
-    log:
-        "logs/score/{experiment}/{benchmark}.log",
+    localrule: True
+    shell:
+        LibraryCall("scoring.metrics:score")

@@ -1,65 +1,84 @@
 # The output of a backbone's frozen part, computed once and checked before training.
 
 
-localrules:
-    write_manifest,
-
-
 rule prefeatures:
-    """Extract and validate every experiment's prefeatures."""
+    """Extract and validate every experiment's prefeatures. `all` leaves out the experiments that store none."""
     input:
-        results_of("write_manifest", "validate_prefeatures"),
+        GROUNDFLOW.each("results/validation/{experiment}.json", inputs.training.with_prefeatures),
+        GROUNDFLOW.each("results/validation/{experiment}.json", inputs.training.trained, in_all=False),
 
 
-# Applies the length limit, `max_targets`, label screening and the validation split.
-use rule job as select_records with:
+rule select_records:
+    """Applies the length limit, `max_targets`, label screening and the validation split."""
     input:
-        needs("select_records"),
+        backbone=inputs.training.backbone,
+        sources=inputs.training.sources,
+        label_scores=inputs.training.label_scores,
     output:
-        own("select_records/{experiment}"),
-    log:
-        "logs/select_records/{experiment}.log",
-
-
-use rule job as extract_vision with:
-    input:
-        needs("extract_vision"),
-    output:
-        own("extract_vision/{experiment}/{shard}"),
-    log:
-        "logs/extract_vision/{experiment}/{shard}.log",
-    conda:
-        environment(CONFIG.resources.gpu)
-
-
-use rule job as extract_language with:
-    input:
-        needs("extract_language"),
-    output:
-        own("extract_language/{experiment}/{shard}"),
-    log:
-        "logs/extract_language/{experiment}/{shard}.log",
-    conda:
-        environment(CONFIG.resources.gpu)
-
-
-use rule job as write_manifest with:
-    input:
-        needs("write_manifest"),
-    output:
-        own("write_manifest/{experiment}"),
-        directory("results/prefeatures/{experiment}"),
-    log:
-        "logs/write_manifest/{experiment}.log",
-
-
-use rule job as validate_prefeatures with:
-    input:
-        needs("validate_prefeatures"),
-    output:
-        own("validate_prefeatures/{experiment}"),
-        "results/validation/{experiment}.json",
-    log:
-        "logs/validate_prefeatures/{experiment}.log",
+        directory("results/jobs/select_records/{experiment}"),
     params:
-        files=[".", "validation.json"],
+        experiment=inputs.training.data_settings,
+    shell:
+        LibraryCall("training.selection:select")
+
+
+rule extract_vision:
+    """Waits for the selection, which refuses what cannot be trained before that costs any GPU time."""
+    input:
+        ancient("results/jobs/select_records/{experiment}"),
+        backbone=inputs.training.backbone,
+        sources=inputs.training.sources,
+    output:
+        directory("results/jobs/extract_vision/{experiment}/{shard}"),
+    params:
+        settings=inputs.training.vision_settings,
+        pool=inputs.training.vision_pool,
+        shard=lambda w: int(w.shard),
+        shards=lambda w: w.config.experiments[w.experiment].shards,
+    shell:
+        LibraryCall("prefeatures.extract:extract_vision", on="gpu", resumes=True)
+
+
+rule extract_language:
+    input:
+        backbone=inputs.training.backbone,
+        selection="results/jobs/select_records/{experiment}",
+        vision_folders=inputs.training.vision_shards,
+    output:
+        directory("results/jobs/extract_language/{experiment}/{shard}"),
+    params:
+        experiment=inputs.training.data_settings,
+        pool=inputs.training.language_pool,
+        shard=lambda w: int(w.shard),
+        shards=lambda w: w.config.experiments[w.experiment].shards,
+    shell:
+        LibraryCall("training.prefeatures:extract_language", on="gpu", resumes=True)
+
+
+rule write_manifest:
+    input:
+        revision=inputs.training.revision,
+        folders=inputs.training.all_shards,
+    output:
+        directory("results/jobs/write_manifest/{experiment}"),
+        directory("results/prefeatures/{experiment}"),
+    localrule: True
+    params:
+        experiment=inputs.training.data_settings,
+    shell:
+        LibraryCall("prefeatures.manifest:write_manifest")
+
+
+rule validate_prefeatures:
+    input:
+        backbone=inputs.training.backbone,
+        selection="results/jobs/select_records/{experiment}",
+        manifest_folder="results/prefeatures/{experiment}",
+    output:
+        directory("results/jobs/validate_prefeatures/{experiment}"),
+        "results/validation/{experiment}.json",
+    params:
+        experiment=inputs.training.data_settings,
+        store=inputs.training.store,
+    shell:
+        LibraryCall("training.prefeatures:validate", on="cores", resumes=True, stored_as="validation.json")

@@ -1,57 +1,66 @@
 # A frozen model's second opinion on clicks and labels.
 
 
-localrules:
-    rank_labels,
-
-
 rule probe:
     """Audit the prober, and have it judge clicks and labels."""
     input:
-        results_of("audit_prober", "judge_clicks", "rank_labels"),
+        GROUNDFLOW.each("results/audit/{benchmark}", inputs.probing.audited_benchmarks),
+        GROUNDFLOW.each("results/probe/{experiment}/{benchmark}/metrics.json", inputs.probing.judged_pairs),
+        GROUNDFLOW.each("results/labels/{source}", inputs.probing.screened_sources),
 
 
-use rule job as audit_prober with:
+rule audit_prober:
     input:
-        needs("audit_prober"),
+        model=inputs.probing.model,
+        examples="results/jobs/read_benchmark/{benchmark}/examples.jsonl",
+        images=inputs.data.benchmark_images,
     output:
-        own("audit_prober/{benchmark}"),
+        directory("results/jobs/audit_prober/{benchmark}"),
         directory("results/audit/{benchmark}"),
-    log:
-        "logs/audit_prober/{benchmark}.log",
-    conda:
-        environment(CONFIG.resources.gpu)
+    params:
+        settings=inputs.probing.audit_settings,
+    shell:
+        LibraryCall("probing.audit:audit", on="gpu")
 
 
-use rule job as judge_clicks with:
+rule judge_clicks:
     input:
-        needs("judge_clicks"),
+        model=inputs.probing.model,
+        audit=inputs.probing.audit,
+        examples="results/jobs/read_benchmark/{benchmark}/examples.jsonl",
+        images=inputs.data.benchmark_images,
+        predictions="results/eval/{experiment}/{benchmark}/predictions.jsonl",
     output:
-        own("judge_clicks/{experiment}/{benchmark}"),
+        directory("results/jobs/judge_clicks/{experiment}/{benchmark}"),
         "results/probe/{experiment}/{benchmark}/metrics.json",
         "results/probe/{experiment}/{benchmark}/verdicts.jsonl",
-    log:
-        "logs/judge_clicks/{experiment}/{benchmark}.log",
-    conda:
-        environment(CONFIG.resources.gpu)
+    params:
+        settings=inputs.probing.settings,
+    shell:
+        LibraryCall("probing.verdicts:judge", on="gpu")
 
 
-use rule job as screen_labels with:
+rule screen_labels:
     input:
-        needs("screen_labels"),
+        model=inputs.probing.model,
+        source=inputs.probing.source,
     output:
-        own("screen_labels/{source}/{shard}"),
-    log:
-        "logs/screen_labels/{source}/{shard}.log",
-    conda:
-        environment(CONFIG.resources.gpu)
+        directory("results/jobs/screen_labels/{source}/{shard}"),
+    params:
+        settings=inputs.probing.scoring_settings,
+        shard=lambda w: int(w.shard),
+        shards=lambda w: w.config.prober.shards,
+    shell:
+        LibraryCall("probing.labels:screen_labels", on="gpu", resumes=True)
 
 
-use rule job as rank_labels with:
+rule rank_labels:
     input:
-        needs("rank_labels"),
+        samples="results/jobs/verify_source/{source}/samples.jsonl",
+        shard_folders=inputs.probing.screened_shards,
     output:
-        own("rank_labels/{source}"),
+        directory("results/jobs/rank_labels/{source}"),
         directory("results/labels/{source}"),
-    log:
-        "logs/rank_labels/{source}.log",
+    localrule: True
+    shell:
+        LibraryCall("probing.doubts:rank_labels")

@@ -4,15 +4,18 @@
 rule report:
     """Write the report, and all that it shows."""
     input:
-        results_of("write_report"),
+        GROUNDFLOW.each("results/report.html"),
 
 
-use rule job as write_report with:
+rule write_report:
+    """Reads the result of every other job."""
     input:
-        needs("write_report"),
+        results=inputs.report.results,
     output:
-        own("write_report"),
+        directory("results/jobs/write_report"),
         report("results/report.html", category="Results"),
         report("results/summary.csv", category="Results"),
-    log:
-        "logs/write_report.log",
+    params:
+        workers=THREADS,
+    shell:
+        LibraryCall("report.page:write_report", on="cores", reads_refusals=True)

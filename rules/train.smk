@@ -1,33 +1,36 @@
 # Models: fetched from the Hub, or trained here.
 
 
-localrules:
-    fetch_model,
-
-
 rule train:
     """Train every experiment that has a backbone."""
     input:
-        results_of("train_model"),
+        GROUNDFLOW.each("results/models/{experiment}", inputs.training.trained),
 
 
-# On the submitting host, because compute nodes may have no internet.
-use rule job as fetch_model with:
-    input:
-        needs("fetch_model"),
+rule fetch_model:
+    """On the submitting host, because compute nodes may have no internet."""
     output:
-        own("fetch_model/{model}"),
-    log:
-        "logs/fetch_model/{model}.log",
+        directory("results/jobs/fetch_model/{model}"),
+    localrule: True
+    params:
+        name=inputs.paths.hub_name,
+        revision=inputs.paths.hub_revision,
+    shell:
+        LibraryCall("cache.fetch:fetch_model")
 
 
-use rule job as train_model with:
+rule train_model:
     input:
-        needs("train_model"),
+        inputs.training.validated_prefeatures,
+        backbone=inputs.training.backbone,
+        sources=inputs.training.sources,
+        selection="results/jobs/select_records/{experiment}",
+        manifest_folder=inputs.training.prefeatures,
     output:
-        own("train_model/{experiment}"),
+        directory("results/jobs/train_model/{experiment}"),
         directory("results/models/{experiment}"),
-    log:
-        "logs/train_model/{experiment}.log",
-    conda:
-        environment(CONFIG.resources.training)
+    params:
+        experiment=inputs.training.settings,
+        store=inputs.training.store,
+    shell:
+        LibraryCall("training.train:train", on="train", resumes=True)

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from PIL import Image, ImageDraw
 
 import groundflow
 from groundflow.cache.record import read_record
+from groundflow.cluster.adapter.load import loaded
 
 REPOSITORY = Path(__file__).parents[1]
 SIZE = (112, 84)
@@ -42,6 +44,11 @@ def wait_for(condition, seconds=120):
     return found
 
 
+def plan_of(*files):
+    with loaded(files, snakefile=REPOSITORY / "Snakefile") as (project,):
+        return project.plan
+
+
 @dataclass
 class Run:
     output: str
@@ -59,6 +66,8 @@ class Project:
         self.terminal = folder / "terminal.txt"
         self.environment = {}
         self.snakemake = ["-m", "snakemake"]
+        self.workflow = REPOSITORY
+        """The folder whose Snakefile runs."""
 
     def __truediv__(self, path):
         return self.folder / path
@@ -97,7 +106,7 @@ class Project:
         with self.terminal.open("w") as terminal:
             streams = {"stdout": terminal, "stderr": terminal, "stdin": subprocess.DEVNULL}
             environment = os.environ | self.environment
-            return subprocess.Popen(command, cwd=REPOSITORY, env=environment, start_new_session=True, **streams)
+            return subprocess.Popen(command, cwd=self.workflow, env=environment, start_new_session=True, **streams)
 
     def finish(self, process, fails=False):
         status, output = process.wait(timeout=600), self.terminal.read_text()
@@ -113,14 +122,21 @@ class Project:
     def groundflow(self, *arguments, fails=False):
         command = [sys.executable, "-m", "groundflow", *arguments, "--configfile", "my.yaml"]
         done = subprocess.run(
-            command, cwd=self.folder, env=os.environ | self.environment, capture_output=True, text=True
+            command, cwd=self.folder, env=os.environ | self.environment, input="", capture_output=True, text=True
         )
         assert bool(done.returncode) == fails, done.stdout + done.stderr
         return done.stdout + done.stderr
 
     def stale(self):
         """Why each stale job is stale, as `groundflow status` says."""
-        return dict(line.split(maxsplit=1) for line in self.groundflow("status").splitlines()[:-1])
+        return dict(re.findall(r"^(\S+)  +(.*)", self.groundflow("status"), re.MULTILINE))
+
+    def make_costly(self, *jobs, hours=2):
+        """As if they had taken that long."""
+        for job in jobs:
+            path = self / f"results/jobs/{job}/run.json"
+            path.chmod(0o644)
+            path.write_text(json.dumps(json.loads(path.read_text()) | {"seconds": 3600.0 * hours}))
 
     def entries(self):
         return {path.parent for path in self.folder.glob("store/*/*/run.json") if not path.parent.suffix}

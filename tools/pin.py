@@ -18,7 +18,7 @@ PYTHON = "python=3.11.17"
 CPU_TORCH = ["pytorch-cpu=2.13.0", "torchvision=0.28.0"]
 # Of use only on a GPU, so .venv does not have them.
 KERNELS = ["fla-core==0.6.2", "flash-linear-attention==0.6.2"]
-SCHEDULER = {"snakemake", "snakemake-executor-plugin-slurm"}
+SCHEDULER = {"snakemake", "snakemake-executor-plugin-slurm", "snakemake-executor-plugin-slurm-jobstep"}
 
 
 def pins(roots: Iterable[str], without: Collection[str] = ()) -> list[str]:

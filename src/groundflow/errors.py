@@ -19,3 +19,7 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise UserError(f"This needs the package {error.name}. Run `pip install 'groundflow[{extra}]'`.") from None
+
+
+class Refused(UserError):
+    """A result that would mean nothing. The refusal is stored in its place, and the rest of the run goes on."""

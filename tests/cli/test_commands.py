@@ -8,7 +8,6 @@ from PIL import Image
 from groundflow import Predictor
 from groundflow.cli.main import COMMANDS, main
 from groundflow.report.overlay import CLICK_COLOUR
-from tests.project import REPOSITORY
 from tests.runs import prepared_run
 
 HEAVY = {"torch", "transformers", "numpy", "pydantic", "snakemake", "PIL"}
@@ -29,21 +28,15 @@ def test_each_command_has_help(command, capsys):
     assert f"usage: groundflow {command}" in capsys.readouterr().out
 
 
-def test_init_keeps_the_users_config_and_refuses_to_mix_workflows(tmp_path, capsys):
+def test_init_again_changes_and_deletes_nothing(tmp_path):
     assert main(["init", str(tmp_path)]) == 0
-    assert (tmp_path / "Snakefile").read_bytes() == (REPOSITORY / "Snakefile").read_bytes()
-    (tmp_path / "config/config.yaml").write_text("# mine")
-    (tmp_path / "rules/data.smk").unlink()
-    (tmp_path / "Snakefile").write_text("# mine")
-    assert main(["init", str(tmp_path)]) == 1
-    assert "other versions of Snakefile" in capsys.readouterr().err
-    assert (tmp_path / "Snakefile").read_text() == "# mine"
-    assert not (tmp_path / "rules/data.smk").exists()
-
-    (tmp_path / "Snakefile").unlink()
+    assert len((tmp_path / "Snakefile").read_text().splitlines()) < 15
+    for name in ("Snakefile", "config/config.yaml", "mine.smk"):
+        with (tmp_path / name).open("a") as file:
+            file.write("# mine")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
     assert main(["init", str(tmp_path)]) == 0
-    assert (tmp_path / "rules/data.smk").exists()
-    assert (tmp_path / "config/config.yaml").read_text() == "# mine"
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
 
 
 @pytest.fixture

@@ -13,11 +13,9 @@ from snakemake.cli import get_argument_parser
 
 from groundflow.cli.main import build_parser
 from groundflow.config.data import merge_sources
-from groundflow.config.load import load_config
 from groundflow.errors import UserError
-from groundflow.plan.jobs import plan
 from tests.manual import PAGES, blocks, commands
-from tests.project import REPOSITORY
+from tests.project import REPOSITORY, plan_of
 
 CONFIGS = list(blocks("yaml"))
 DATA_CONFIG = "datasets: [{json_path: uground_bbox.json, images_folder: images}]"
@@ -35,10 +33,10 @@ def test_a_config_loads_alone_or_added_to_the_demo(page, text, tmp_path, monkeyp
         Path(settings["data_config"]).parent.mkdir(parents=True, exist_ok=True)
         Path(settings["data_config"]).write_text(DATA_CONFIG)
     try:
-        config = load_config(shown)
+        plan = plan_of(shown)
     except UserError:
-        config = load_config(REPOSITORY / "config/config.yaml", shown)
-    assert plan(config)
+        plan = plan_of(REPOSITORY / "config/config.yaml", shown)
+    assert plan.jobs
 
 
 def test_every_command_parses_and_names_what_exists():

@@ -1,19 +1,17 @@
 import inspect
-import re
 import subprocess
 import sys
 from importlib import import_module
 from operator import attrgetter
+from pathlib import Path
 
 import pytest
 import yaml
 
-from groundflow.config.root import Config
+from groundflow.cluster.resources import allot, section_for, slurm_resources, threads_for
 from groundflow.errors import UserError
-from groundflow.plan.job import Call
-from groundflow.plan.jobs import plan
-from groundflow.plan.resources import allot, slurm_resources, threads_for
-from tests.project import REPOSITORY
+from groundflow.plan.arguments import Call
+from tests.project import plan_of
 
 EVERY_KIND = """
 screens: {drawn: {count: 2, seed: 1}}
@@ -39,13 +37,19 @@ resources:
 
 
 @pytest.fixture(scope="module")
-def config():
-    return Config.model_validate(yaml.safe_load(EVERY_KIND))
+def plan(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("plan") / "my.yaml").write_text(EVERY_KIND)
+    return plan_of(path)
 
 
-@pytest.fixture(scope="module")
-def jobs(config):
-    return plan(config)
+@pytest.fixture
+def config(plan):
+    return plan.config
+
+
+@pytest.fixture
+def jobs(plan):
+    return plan.jobs
 
 
 def test_every_call_fits_its_function(jobs):
@@ -57,14 +61,15 @@ def test_every_call_fits_its_function(jobs):
                 inspect.signature(function).bind(**call.arguments, **({} if label else {"out": None}))
 
 
-def test_every_stage_has_a_rule(jobs):
-    rules = "".join(path.read_text() for path in (REPOSITORY / "rules").glob("*.smk"))
-    assert set(re.findall(r"use rule job as (\w+)", rules)) == {job.stage for job in jobs.values()}
+def test_a_model_that_stores_no_prefeatures_needs_no_job_for_them_but_can_have_them(plan):
+    assert [name for name in plan.jobs if name.endswith("/tuned")] == ["select_records/tuned", "train_model/tuned"]
+    assert plan.holder_of(Path("results/validation/tuned.json")).name == "validate_prefeatures/tuned"
+    assert plan.holder_of(Path("results/prefeatures/tuned/manifest.json")).name == "write_manifest/tuned"
 
 
 def test_experiments_share_a_download_and_their_vision_features(jobs):
     shared = [name for name in jobs if name.startswith(("fetch_model", "extract_vision"))]
-    assert shared == ["fetch_model/hub--model", "fetch_model/hub--checkpoint", "extract_vision/frozen/0"]
+    assert sorted(shared) == ["extract_vision/frozen/0", "fetch_model/hub--checkpoint", "fetch_model/hub--model"]
     assert jobs["write_manifest/fast"].upstream() == ["fetch_model/hub--model", "extract_vision/frozen/0"]
 
 
@@ -83,14 +88,15 @@ def test_a_model_depends_on_its_own_sources_and_on_the_model_that_it_tunes(jobs)
         "verify_source/two",
         "select_records/tuned",
     }
-    assert "validate_prefeatures/tuned" in jobs["train_model/tuned"].upstream(unkeyed=True)
+    assert "validate_prefeatures/fast" in jobs["train_model/fast"].upstream(unkeyed=True)
 
 
-def test_a_model_cannot_be_its_own_backbone():
+def test_a_model_cannot_be_its_own_backbone(tmp_path):
     settings = yaml.safe_load(EVERY_KIND)
     settings["experiments"]["fast"]["backbone"] = "results/models/tuned"
+    (tmp_path / "my.yaml").write_text(yaml.safe_dump(settings))
     with pytest.raises(UserError, match="its own backbone"):
-        plan(Config.model_validate(settings))
+        assert plan_of(tmp_path / "my.yaml").jobs
 
 
 @pytest.mark.parametrize(
@@ -103,7 +109,7 @@ def test_a_model_cannot_be_its_own_backbone():
     ],
 )
 def test_a_job_asks_slurm_for_what_it_will_use(config, jobs, name, relink, expected):
-    asked = slurm_resources(jobs[name], config.resources, relink=relink)
+    asked = slurm_resources(section_for(jobs[name], config.resources, relink=relink), config.resources)
     threads = threads_for(jobs[name], config.resources, None, relink=relink)
     assert (asked.slurm_partition, asked.gres, asked.nodes, threads) == expected
     assert asked.slurm_account == "lab"
@@ -116,6 +122,6 @@ def test_without_slurm_jobs_share_this_machines_gpus(config, jobs):
 
 
 def test_planning_imports_nothing_heavy():
-    code = "import sys, groundflow.plan.jobs, groundflow.plan.run, groundflow.plan.staleness; print(*sys.modules)"
+    code = "import sys, groundflow.plan.inputs, groundflow.cluster.adapter.workflow; print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"torch", "numpy", "pandas", "PIL", "huggingface_hub"} & set(imported)

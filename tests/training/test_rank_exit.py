@@ -7,8 +7,8 @@ from functools import partial
 
 import pytest
 
+from groundflow.cluster.causes import FAILED
 from groundflow.errors import Interrupted, UserError
-from groundflow.plan.causes import FAILED
 from tests.project import REPOSITORY
 
 
@@ -24,7 +24,7 @@ def abort_at_shutdown(error, out):
 def test_a_rank_ends_with_the_status_of_its_work(error, status, tmp_path):
     order, finished = tmp_path / "order", tmp_path / "finished"
     order.write_bytes(pickle.dumps((partial(abort_at_shutdown, error), tmp_path, finished)))
-    command = [sys.executable, REPOSITORY / "workflow/scripts/run_rank.py", order, tmp_path / "log"]
-    environment = os.environ | {"RANK": "0", "PYTHONPATH": str(REPOSITORY)}
+    command = [sys.executable, "-m", "groundflow.cluster.rank", order, tmp_path / "log"]
+    environment = os.environ | {"RANK": "0", "PYTHONPATH": f"{REPOSITORY}:{REPOSITORY / 'src'}"}
     rank = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert (rank.returncode, rank.stdout, finished.exists()) == (status, "the last words", error is None)

@@ -76,7 +76,7 @@ def test_a_dry_run_shows_all_that_may_run_and_changes_nothing(project):
     before = times()
     output = project.run("--dry-run", "all").output
     rules = {line.split()[1] for line in output.splitlines() if line.startswith("rule ")}
-    assert rules == {"collect_predictions:", "score:", "write_report:", "all:"}
+    assert rules == {"import_predictions:", "collect_predictions:", "score:", "write_report:", "all:"}
     assert "reason: input path changed" in output
     assert times() == before
 
@@ -116,39 +116,6 @@ def test_a_real_file_where_a_link_belongs_is_left_alone(project):
     assert (project / TARGET).read_text() == "mine"
 
 
-def test_a_forgotten_result_is_computed_again_and_the_old_one_kept(built, tmp_path):
-    project = built.copy(tmp_path / "copy")
-    target, old = "results/data/two/records.jsonl", project.record("convert/two")
-    project.groundflow("gc", "--forget", target)
-    assert project.run(target).computed == {"convert/two"}
-    assert project.record("convert/two").outputs == old.outputs
-    assert f"{old.key}.aside" in project.groundflow("gc")
-
-
-def test_verify_finds_a_flipped_byte_and_has_it_made_again(built, tmp_path):
-    project = built.copy(tmp_path / "copy")
-    assert "intact" in project.groundflow("verify")
-    target = "results/data/two/records.jsonl"
-    good = (project / target).read_bytes()
-    rewrite_unnoticeably(project / target, lambda path: path.write_bytes(good[:20] + bytes([good[20] ^ 1]) + good[21:]))
-    assert "records.jsonl: has changed" in project.groundflow("verify", fails=True)
-    project.groundflow("verify", "--repair")
-    project.run(target)
-    assert (project / target).read_bytes() == good
-
-
-def test_gc_deletes_only_when_told_to_and_only_what_has_no_link(built, tmp_path):
-    project = built.copy(tmp_path / "copy")
-    project.groundflow("gc", "--delete")
-    unlinked, kept = (project / "results/jobs/write_report").resolve(), project.entries()
-    for name in ["jobs/write_report", "report.html", "summary.csv"]:
-        (project / "results" / name).unlink()
-    assert unlinked.name in project.groundflow("gc")
-    assert unlinked.exists()
-    project.groundflow("gc", "--delete")
-    assert project.entries() == kept - {unlinked}
-
-
 def test_an_input_that_changes_under_its_job_fails_it(built, tmp_path):
     project = built.copy(tmp_path / "copy")
     # The job waits, once it has read its input, until the test lets it go.
@@ -161,7 +128,7 @@ def test_an_input_that_changes_under_its_job_fails_it(built, tmp_path):
             "    Path('gate').read_bytes()\n"
         )
     os.mkfifo(project / "gate")
-    assert project.stale()["convert/two"] == "module data/convert.py changed"
+    assert project.stale()["convert/two"] == "code changed: data/convert.py"
     before, running = project.entries(), project.start("results/data/two/records.jsonl")
     wait_for((project / "read").exists)
     assert "A run is in progress" in project.groundflow("gc", "--delete", fails=True)

@@ -87,8 +87,8 @@ def test_moving_touching_and_settings_that_change_no_result_train_nothing(projec
     with (code / "seg2click/loss.py").open("a") as file:
         file.write("CHANGED = 1\n")
     stale = project.stale()
-    assert stale["train_model/fast"] == "module seg2click/loss.py changed"
-    assert not [job for job in stale if job.startswith(("convert", "verify", "extract", "select"))]
+    assert stale["train_model/fast"] == "code changed: seg2click/loss.py"
+    assert not [job for job in stale if job.startswith(("convert", "verify", "extract"))]
 
 
 def test_a_setting_retrains_and_going_back_brings_the_model_back(project):
@@ -112,7 +112,7 @@ def test_only_new_screenshots_are_encoded_and_gc_keeps_shared_features(project):
     project.groundflow("gc", "--delete")
     assert "intact" in project.groundflow("verify")
     next((project / "store/features").glob("*/*.safetensors")).unlink()
-    assert project.stale()["extract_vision/fast/0"] == "some of its files are gone"
+    assert project.stale()["extract_vision/fast/0"] == "some of its shared files are gone or have changed"
 
 
 def test_a_hub_name_stays_pinned_until_its_revision_is_changed(project, tmp_path, tiny_backbone):
@@ -170,7 +170,7 @@ def test_sigterm_reaches_the_ranks_and_the_next_run_goes_on(project):
     os.killpg(running.pid, signal.SIGTERM)
     assert "It was told to stop" in project.finish(running, fails=True)
     assert saved_state(project)
-    assert project.stale()["train_model/fast"] == "was stopped, and will go on"
+    assert project.stale()["train_model/fast"].startswith("will resume at step ")
     project.configure(resources={"train": {"gpus": 1}})
     project.run(MODEL)
     assert project.record("train_model/fast").attempts == 2

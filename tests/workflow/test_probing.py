@@ -30,4 +30,9 @@ def test_screening_refinement_and_a_refused_reranking(tiny_backbone, tmp_path):
     predictions = read_jsonl(project / "results/eval/zoomed/few/predictions.jsonl", Prediction)
     assert [prediction.method.endswith("zoomed") for prediction in predictions] == [True] * 3
     assert json.loads((project / "results/probe/zoomed/few/metrics.json").read_text())["verdicts"] is None
-    assert "Re-ranking is refused" in project.run("results/eval/reranked/few/metrics.json", fails=True).output
+    assert "Re-ranking is refused" in project.run("all").output
+    assert (
+        "Re-ranking is refused"
+        in json.loads((project / "results/eval/reranked/few/metrics.json").read_text())["reason"]
+    )
+    assert "Re-ranking is refused" in (project / "results/report.html").read_text()

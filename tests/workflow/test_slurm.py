@@ -136,7 +136,7 @@ def processes_in(project):
 
 
 def nodes_of_ranks(project):
-    ranks = [each.environ() for each in processes_in(project) if "run_rank.py" in " ".join(each.info["cmdline"][:3])]
+    ranks = [each.environ() for each in processes_in(project) if "groundflow.cluster.rank" in each.info["cmdline"][:5]]
     return {environment["RANK"]: environment["SLURMD_NODENAME"] for environment in ranks}
 
 

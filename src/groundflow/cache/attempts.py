@@ -20,8 +20,8 @@ HEARTBEAT_SECONDS = 20
 
 
 class Attempts:
-    def __init__(self, entry: Path) -> None:
-        self.folder = entry.with_suffix(".attempts")
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.finished = self.folder / "finished"
         """Exists once the stage has returned, so that a kill after that costs no work."""
         self._notes = self.folder / "notes.jsonl"

@@ -21,3 +21,8 @@ def write_atomically(path: Path, content: bytes) -> None:
     draft = sibling(path)
     draft.write_bytes(content)
     draft.replace(path)
+
+
+def make_read_only(path: Path) -> None:
+    """For all who may read its folder. safetensors, for one, writes files that only their owner can read."""
+    path.chmod(0o400 | path.parent.stat().st_mode & 0o044)

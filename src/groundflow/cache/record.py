@@ -5,29 +5,39 @@ import os
 import platform
 import re
 import sys
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 RECORD = "run.json"
+RECORD_VERSION = 2
+MAIN_PACKAGES = ("python", "torch", "transformers", "peft", "deepspeed", "fla_core", "flash_attn", "pillow")
 NOTES_VARIABLE = "GROUNDFLOW_NOTES"
 
 
-class RunRecord(msgspec.Struct, kw_only=True):
+class Origin(msgspec.Struct, kw_only=True):
+    """What a result is made from. The defaults are those of format version 1, which lacked these fields."""
+
     version: int = 1
     stage: str
+    stage_version: int = 1
     key: str
     job: str = ""
     """The first job that needed this result."""
     inputs: dict[str, str]
     """The sha256 of each input."""
     settings: dict[str, Any]
-    """Those in the key."""
+    """Those that decide the result."""
+    release: str = "0.1.0"
     modules: dict[str, str]
     """A digest of each module that decides the result."""
-    outputs: dict[str, str]
-    """The sha256 of each file beside this one."""
+    outputs: dict[str, str] = {}
+    """The sha256 of each of the result's files."""
+
+
+class RunRecord(Origin, kw_only=True):
     models: dict[str, str]
     """The revision of each model: a Hub commit, or a folder's digest."""
     seconds: float
@@ -53,6 +63,7 @@ def note(name: str, value: Any) -> None:
             notes.write(json.dumps([name, value], default=str) + "\n")
 
 
+@cache
 def packages() -> dict[str, str]:
     # The folders' names say it all, and reading each package's metadata would take longer than most jobs do.
     folders = [folder for entry in sys.path if Path(entry).is_dir() for folder in Path(entry).glob("*.dist-info")]

@@ -1,56 +1,81 @@
-"""Results by key. A job builds in `<stage>/<key>.partial`, which one rename turns into an entry that never changes."""
+"""A project's stored results, and the links to them under `results/`."""
 
-import fcntl
-import json
 import os
-import time
+import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
-import msgspec
+from groundflow.cache.digests import Digests
+from groundflow.cache.entry import Entry
+from groundflow.cache.files import sibling
+from groundflow.errors import UserError
 
-from groundflow.cache.digests import Digests, sha256_file
-from groundflow.cache.files import sibling, sync
-from groundflow.cache.record import RECORD, RunRecord
-
-# All relative to the working directory, so that a project can be moved.
+# All relative, so that a project can be moved.
 STORE = Path("store")
 RESULTS = Path("results")
+JOBS = RESULTS / "jobs"
 LOGS = Path("logs")
 MEMO = STORE / "memo"
 """What is remembered only to save time."""
-BLOBS = "blobs.json"
 FEATURES = STORE / "features"
-"""Holds the files that `blobs.json` lists."""
-DIGESTS = Digests(MEMO / "digests")
+"""Holds the files that results share."""
+
+_ENTRY_NAME = re.compile(r"[0-9a-f]{64}(\.aside-\d+)?")
 
 
-def entry_path(stage: str, key: str) -> Path:
-    return STORE / stage / key
+class Store:
+    """Reads each record once, so all its answers are of one moment."""
 
+    def __init__(self, root: Path = Path()) -> None:
+        """`root` is the working directory, or a module's prefix."""
+        self.root, self.folder = root, root / STORE
+        self.digests = Digests(root / MEMO / "digests")
+        self.entry = cache(lambda stage, name: Entry(self.folder / stage / name))
+        self.entries = cache(self._entries)
 
-def partial_path(entry: Path) -> Path:
-    return entry.with_suffix(".partial")
+    def _entries(self, stage: str, *, aside: bool = False) -> list[Entry]:
+        """Finished or not, the newest last. A folder that merely has such a name is none of them."""
+        names = {found[0] for path in (self.folder / stage).glob("*") if (found := _ENTRY_NAME.match(path.name))}
+        entries = [self.entry(stage, name) for name in sorted(names) if aside or "." not in name]
+        ours = [entry for entry in entries if _is_ours(entry)]
+        return sorted(ours, key=lambda entry: entry.record.finished if entry.record else "unfinished")
 
+    def everything(self) -> Iterator[Entry]:
+        for stage in sorted(self.folder.glob("*/")):
+            if stage.name not in (MEMO.name, FEATURES.name):
+                yield from self.entries(stage.name, aside=True)
 
-def blobs_of(entry: Path) -> dict[Path, str]:
-    """The sha256 of each file that an entry shares with others, and so keeps outside its folder."""
-    listed = json.loads((entry / BLOBS).read_bytes()) if (entry / BLOBS).exists() else {}
-    return {STORE / path: digest for path, digest in listed.items()}
+    def linked(self, link: Path) -> Entry | None:
+        """The result that a link under `results/` leads to or into."""
+        target, folder = link.resolve(), self.folder.resolve()
+        if link.exists() and target.is_relative_to(folder) and len(parts := target.relative_to(folder).parts) >= 2:
+            return entry if (entry := self.entry(*parts[:2])).record else None
+        return None
 
+    def links(self) -> list[Path]:
+        """Those under `results/` that point into the store, whether or not their target is there."""
+        links = [path for path in (self.root / RESULTS).rglob("*") if path.is_symlink()]
+        return [path for path in links if Path(os.path.realpath(path)).is_relative_to(self.folder.resolve())]
 
-def is_whole(entry: Path) -> bool:
-    return (entry / RECORD).exists() and all(blob.exists() for blob in blobs_of(entry))
+    def heal(self) -> None:
+        """Snakemake stops at a link to nothing, as a purge of the disk leaves them."""
+        if self.folder.is_symlink() and not self.folder.exists():
+            if not self.folder.resolve().parent.is_dir():
+                raise UserError(f"{self.folder} links to {self.folder.resolve()}, which is not there. Is it mounted?")
+            self.folder.resolve().mkdir()
+        for path in self.links():
+            if not path.exists():
+                path.unlink(missing_ok=True)
 
-
-def linked_entry(link: Path) -> Path | None:
-    """The entry that a link under `results/` leads to or into."""
-    target, store = link.resolve(), STORE.resolve()
-    if link.exists() and target.is_relative_to(store) and len(parts := target.relative_to(store).parts) >= 2:
-        return entry_path(*parts[:2])
-    return None
+    def set_aside(self, entry: Entry) -> Entry:
+        """Its links follow it, so that it stays usable until its successor is complete."""
+        old = entry.path.resolve()
+        inside = {path: path.resolve().relative_to(old) for path in self.links() if path.resolve().is_relative_to(old)}
+        aside = entry.set_aside()
+        for path, file in inside.items():
+            link(path, aside.path / file) if (aside.path / file).exists() else path.unlink()
+        return aside
 
 
 def link(path: Path, target: Path) -> None:
@@ -61,49 +86,9 @@ def link(path: Path, target: Path) -> None:
     draft.replace(path)
 
 
-@contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
-    """Hold `<path>.lock`, which the system frees if this process dies. Without `wait`, may raise BlockingIOError."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.with_suffix(".lock").open("a") as file:
-        fcntl.lockf(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-
-
-def is_being_built(entry: Path) -> bool:
-    if partial_path(entry).exists():
-        try:
-            with locked(entry, wait=False):
-                pass
-        except BlockingIOError:
-            return True
-    return False
-
-
-def files_of(entry: Path) -> list[Path]:
-    return [file for file in entry.rglob("*") if file.is_file() and file != entry / RECORD]
-
-
-def set_aside(path: Path) -> Path:
-    """Take an entry out of use without deleting it. `groundflow gc` lists it from then on."""
-    return path.rename(path.with_name(f"{path.name}.aside-{time.time_ns()}"))
-
-
-def seal(folder: Path) -> dict[str, str]:
-    """The sha256 of each file, once it is safely on the disk."""
-    files = files_of(folder)
-    with ThreadPoolExecutor() as pool:
-        digests = pool.map(_sync_and_hash, files)
-    return dict(sorted(zip((file.relative_to(folder).as_posix() for file in files), digests, strict=True)))
-
-
-def commit(entry: Path, record: RunRecord) -> None:
-    path = partial_path(entry) / RECORD
-    path.write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
-    sync(path)
-    partial_path(entry).rename(entry)
-
-
-def _sync_and_hash(path: Path) -> str:
-    sync(path)
-    return sha256_file(path)
+def _is_ours(entry: Entry) -> bool:
+    if any(part.is_symlink() for part in entry.parts()):
+        return False
+    if entry.origin:
+        return entry.origin.stage == entry.path.parent.name and entry.path.name.startswith(entry.origin.key)
+    return any(entry.attempts.folder.glob("*.time"))  # Version 1 did not describe unfinished work.

@@ -1,98 +1,85 @@
-"""Checking the store, and finding what in it nothing needs."""
+"""Checking the store, and deleting from it. Nothing is touched that groundflow cannot prove it made."""
 
+import re
 import shutil
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from tqdm import tqdm
 
-from groundflow.cache import store
 from groundflow.cache.digests import sha256_file
-from groundflow.cache.record import RECORD, read_record
+from groundflow.cache.entry import Entry, aside_name
+from groundflow.cache.locks import is_locked
+from groundflow.cache.record import RECORD
+from groundflow.cache.store import FEATURES, Store
 from groundflow.errors import UserError
+
+_SHARD = re.compile(r"[\w-]+-[0-9a-f]{64}/[0-9a-f]{64}\.safetensors(\.aside-\d+)?")
 
 
 class Fault(NamedTuple):
     file: Path
     what: str
-    holder: Path
-    """The entry or shared file that has to be made again."""
+    entry: Entry
 
 
-def require_store() -> None:
-    if not store.STORE.is_dir():
-        raise UserError(f"There is no {store.STORE}/ in {Path.cwd()}. Name the working folder with --directory.")
+def require_store(store: Store) -> None:
+    if not store.folder.is_dir():
+        raise UserError(f"There is no {store.folder}/ in {Path.cwd()}. Name the working folder with --directory.")
 
 
-def entries() -> list[Path]:
-    return [path for path in _stage_contents() if not path.suffix]
+def finished(store: Store) -> list[Entry]:
+    return [entry for entry in store.everything() if entry.record and not entry.path.suffix]
 
 
-def faults() -> list[Fault]:
+def faults(store: Store) -> list[Fault]:
     """Read every byte of the store, and compare it with the run records."""
-    found: list[Fault] = []
-    expected: dict[Path, tuple[str, Path]] = {}
-    for entry in entries():
-        try:
-            outputs = read_record(entry).outputs
-            expected |= {blob: (digest, blob) for blob, digest in store.blobs_of(entry).items()}
-        except (OSError, ValueError):
-            found.append(Fault(entry, f"its {RECORD} or {store.BLOBS} cannot be read", entry))
-            continue
-        expected |= {entry / name: (digest, entry) for name, digest in outputs.items()}
-        found += [Fault(file, "was added", entry) for file in store.files_of(entry) if file not in expected]
+    expected = {
+        file: (digest, entry) for entry in finished(store) for file, digest in (entry.files | entry.blobs).items()
+    }
     with ThreadPoolExecutor() as pool:
-        digests = tqdm(pool.map(_digest, expected), "Hashing", len(expected), unit="file", disable=None)
-        for (file, (wanted, holder)), digest in zip(expected.items(), digests, strict=True):
-            if digest != wanted:
-                found.append(Fault(file, "has changed" if digest else "is missing or unreadable", holder))
-    return found
+        digests = list(tqdm(pool.map(_digest, expected), "Hashing", len(expected), unit="file", disable=None))
+    return [
+        Fault(file, "has changed" if digest else "is missing or unreadable", entry)
+        for (file, (wanted, entry)), digest in zip(expected.items(), digests, strict=True)
+        if digest != wanted
+    ]
 
 
-def garbage() -> list[Path]:
-    """Entries, unfinished work and shared files that nothing under `results/` leads to."""
-    linked = {entry for path in store.RESULTS.rglob("*") if path.is_symlink() and (entry := store.linked_entry(path))}
-    blobs = {blob for entry in linked for blob in store.blobs_of(entry)}
-    unlinked = [path for path in _stage_contents() if path not in linked]
-    return unlinked + sorted(
-        path for path in store.FEATURES.glob("*/*") if path not in blobs and path.suffix != ".lock"
-    )
+def set_shards_aside(shards: Collection[Path]) -> list[Path]:
+    return [shard.rename(aside_name(shard)) for shard in shards if shard.exists()]
 
 
-def size(path: Path) -> int:
-    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
+def shards(store: Store) -> list[Path]:
+    folder = store.root / FEATURES
+    found = (path for path in folder.glob("*/*") if _SHARD.fullmatch(path.relative_to(folder).as_posix()))
+    return sorted(path for path in found if not path.is_symlink() and not path.parent.is_symlink())
 
 
-def delete(path: Path) -> None:
-    if path.is_dir():
-        # Renamed first, so that a kill cannot leave half an entry under its key.
-        shutil.rmtree(store.set_aside(path))
-    else:
-        path.unlink()
+def size(entry: Entry) -> int:
+    files = (file for part in entry.parts() for file in part.rglob("*"))
+    return sum(file.lstat().st_size for file in files if file.is_file())
 
 
-def forget(links: list[Path]) -> list[Path]:
-    """Set aside the results that the links lead to, so that the next run makes them again."""
-    paths = []
-    for link in links:
-        if not (entry := store.linked_entry(link)):
-            raise UserError(f"{link} is no link to a stored result. Name one under {store.RESULTS}/.")
-        paths += [*store.blobs_of(entry), entry]
-    return [store.set_aside(path) for path in paths if path.exists()]
+def delete(entry: Entry) -> Path | None:
+    """Returns the folder, where it holds files that the user added."""
+    aside = entry.set_aside()  # First, so that a kill cannot leave half a result under its key.
+    for file in [*aside.files, aside.path / RECORD, aside.origin_file]:
+        file.unlink(missing_ok=True)
+    for folder in (aside.partial, aside.attempts.folder):
+        shutil.rmtree(folder, ignore_errors=True)
+    for folder in sorted([aside.path, *aside.path.rglob("*/")], reverse=True):
+        with suppress(OSError):
+            folder.rmdir()
+    return aside.path if aside.path.exists() else None
 
 
-def refuse_during_a_run() -> None:
-    """A run unlinks the results that it is about to link again, and they would look unwanted."""
-    if any(Path(".snakemake", "locks").glob("*.lock")) or any(
-        map(store.is_being_built, store.STORE.glob("*/*.partial"))
-    ):
+def refuse_during_a_run(store: Store) -> None:
+    if any(Path(".snakemake", "locks").glob("*.lock")) or any(is_locked(entry.path) for entry in store.everything()):
         raise UserError("A run is in progress here. Wait for it; or if it was killed, run `snakemake --unlock`.")
-
-
-def _stage_contents() -> list[Path]:
-    folders = [path for path in store.STORE.glob("*/*") if path.is_dir()]
-    return sorted(path for path in folders if path.parent not in (store.MEMO, store.FEATURES))
 
 
 def _digest(file: Path) -> str | None:

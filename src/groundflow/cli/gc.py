@@ -1,58 +1,98 @@
-"""List what is in the store but has no link under results/: earlier models, unfinished jobs, unused prefeatures."""
+"""List the stored results that the config does not ask for and that nothing under results/ links to.
+Finished models and resumable training are listed apart, and are deleted only when you name them or add --models."""
 
 import argparse
-from contextlib import chdir, suppress
+import os
+import sys
 from pathlib import Path
 
 from tqdm import tqdm
 
 from groundflow.cache import upkeep
-from groundflow.cache.record import read_record
-from groundflow.cli.options import add_project_options
+from groundflow.cache.entry import Entry
+from groundflow.cli.options import add_project_options, projects
+from groundflow.errors import UserError
+from groundflow.plan.garbage import asked_for, forget, garbage
+from groundflow.plan.staleness import Staleness
+from groundflow.training.progress import saved_step
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_project_options(parser)
     action = parser.add_mutually_exclusive_group()
-    action.add_argument("--delete", action="store_true", help="delete all that is listed, for good")
     action.add_argument(
-        "--forget",
-        nargs="+",
-        type=Path,
-        metavar="RESULT",
-        help="set aside what these paths under results/ link to, so that the next run computes it again",
+        "--delete", nargs="*", type=Path, metavar="PATH", help="delete what is listed, or only these paths, for good"
     )
+    action.add_argument(
+        "--forget", nargs="+", type=Path, metavar="RESULT", help="have the next run compute these paths under results/"
+    )
+    parser.add_argument("--models", action="store_true", help="with --delete: the listed models too")
+    parser.add_argument("-y", "--yes", action="store_true", help="do not ask before deleting")
 
 
 def run(args: argparse.Namespace) -> None:
-    with chdir(args.directory):
-        upkeep.require_store()
-        if args.forget or args.delete:
-            upkeep.refuse_during_a_run()
-        if args.forget:
-            for path in upkeep.forget(args.forget):
-                print(f"Set aside as {path}")
-        elif args.delete:
-            for path in _listed("deleted"):
-                upkeep.delete(path)
-        elif _listed("unlinked"):
-            print("Nothing was deleted. `groundflow gc --delete` deletes all of these.")
+    with projects(args) as found:
+        for project in found:
+            staleness = project.submission.staleness
+            store = staleness.store
+            named = [Path(os.path.relpath(path)) for path in args.forget or args.delete or []]
+            mine = [path for path in named if path.is_relative_to(store.root)]
+            if named and not mine and len(found) > 1:
+                continue
+            upkeep.require_store(store)
+            if args.forget or args.delete is not None:
+                upkeep.refuse_during_a_run(store)
+            if args.forget:
+                for path in forget(staleness, mine or named):
+                    print(f"Set aside as {path}")
+            else:
+                _collect(staleness, mine or named, args)
 
 
-def _listed(state: str) -> list[Path]:
-    sizes = {path: upkeep.size(path) for path in upkeep.garbage()}
-    for path, size in sizes.items():
-        print(f"{_bytes(size):>8}  {path}{_origin(path)}")
-    print(f"{len(sizes)} {state}, {_bytes(sum(sizes.values()))} in all.")
-    return list(sizes)
+def _collect(staleness: Staleness, named: list[Path], args: argparse.Namespace) -> None:
+    entries, shards, spared = ([_named(staleness, path) for path in named], [], []) if named else garbage(staleness)
+    if args.models:
+        entries, spared = entries + spared, []
+    if spared:
+        _show([_line(entry) for entry in spared], "models are kept. To delete them, name them or add --models")
+    _show([*map(_line, entries), *((shard.stat().st_size, str(shard)) for shard in shards)], "can be deleted")
+    if not (entries or shards):
+        return
+    if args.delete is None:
+        print("Nothing was deleted. `groundflow gc --delete` deletes those.")
+    elif (
+        sys.stdin.isatty()
+        and not args.yes
+        and input("Delete them for good? [y/N] ").strip().lower() not in ("y", "yes")
+    ):
+        print("Nothing was deleted.")
+    else:
+        for shard in shards:
+            shard.unlink()
+        for folder in filter(None, [upkeep.delete(entry) for entry in entries]):
+            print(f"Files that you added are still in {folder}.")
+        staleness.store.heal()
+        print("Deleted.")
 
 
-def _origin(path: Path) -> str:
-    with suppress(OSError, ValueError):
-        record = read_record(path)
-        return f"  ({record.job}, finished {record.finished})"
-    return "  (unfinished: its job would go on from here)" if path.suffix == ".partial" else ""
+def _named(staleness: Staleness, path: Path) -> Entry:
+    store = staleness.store
+    entry = store.linked(path) or next((each for each in store.everything() if path in each.parts()), None)
+    if not entry:
+        raise UserError(f"{path} is no result of groundflow's. Name a path that `groundflow gc` lists.")
+    if entry in asked_for(staleness):
+        raise UserError(f"The config asks for {path}. Take it out of the config first, or use --forget.")
+    return entry
 
 
-def _bytes(size: int) -> str:
-    return tqdm.format_sizeof(size, "B")
+def _line(entry: Entry) -> tuple[int, str]:
+    if entry.record:
+        return upkeep.size(entry), f"{entry.path}  ({entry.record.job}, finished {entry.record.finished})"
+    facts = [entry.origin and entry.origin.job, "unfinished", (step := saved_step(entry.partial)) and f"at step {step}"]
+    return upkeep.size(entry), f"{entry.partial}  ({', '.join(map(str, filter(None, facts)))})"
+
+
+def _show(lines: list[tuple[int, str]], fate: str) -> None:
+    for size, text in lines:
+        print(f"{tqdm.format_sizeof(size, 'B'):>8}  {text}")
+    print(f"{len(lines)} {fate} ({tqdm.format_sizeof(sum(size for size, _ in lines), 'B')}).")

@@ -1,48 +1,54 @@
-"""Copy the workflow and its example configs into a folder. Files that are already there are never overwritten."""
+"""Make a working folder: a short Snakefile, example configs and a Slurm profile. They are yours, and nothing that is
+already there is overwritten. The rules stay in the package, so upgrading the package upgrades the workflow."""
 
 import argparse
 import shlex
-from collections.abc import Iterator
 from pathlib import Path
 
-import groundflow
+from groundflow import PROJECT
 from groundflow.errors import UserError
 
-PARTS = ("Snakefile", "config", "envs/cpu.yaml", "envs/cuda.yaml", "results/README.md", "rules", "slurm", "workflow")
-USERS_OWN = ("config", "slurm")
+COPIED = ("config", "profiles", "results/README.md", "slurm")
 GITIGNORE = ".snakemake/\n/logs/\n/results/\n/store/\n"
+SNAKEFILE = """\
+import groundflow
+
+
+include: groundflow.WORKFLOW
+
+
+# What `snakemake` makes when you name no target. Add your own rules below, and their outputs here.
+rule default:
+    default_target: True
+    input:
+        rules.all.input,
+"""
+# Only a Snakefile of 0.1.0 has this. It came with its own copy of the rules.
+OLD_SNAKEFILE = "onstart:\n    start_run()"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="made if it is not there")
 
 
-def project_files() -> Iterator[tuple[Path, bytes]]:
-    package = Path(groundflow.__file__).parent
-    # A wheel carries the files inside the package; an editable installation has them in its checkout.
-    root = package / "project" if (package / "project").is_dir() else package.parents[1]
-    for part in PARTS:
-        for path in [root / part, *sorted((root / part).rglob("*"))]:
-            if path.is_file() and "__pycache__" not in path.parts:
-                yield path.relative_to(root), path.read_bytes()
-
-
 def run(args: argparse.Namespace) -> None:
     folder: Path = args.folder
     if folder.is_file():
         raise UserError(f"{folder} is a file. Name a folder, or a path where one can be made.")
-    files = dict(project_files())
-    foreign = [
-        str(name)
-        for name, content in files.items()
-        if name.parts[0] not in USERS_OWN and (folder / name).exists() and (folder / name).read_bytes() != content
-    ]
-    if foreign:
-        raise UserError(
-            f"{folder} has other versions of {', '.join(foreign)}, so nothing was written. "
-            "Move them away to take this version's, or name another folder."
-        )
-    for name, content in {**files, Path(".gitignore"): GITIGNORE.encode()}.items():
+    snakefile = folder / "Snakefile"
+    existing = snakefile.read_text(errors="replace") if snakefile.exists() else SNAKEFILE
+    if OLD_SNAKEFILE in existing:
+        if (backup := folder / "Snakefile.0.1.0").exists():
+            raise UserError(f"{snakefile} is from groundflow 0.1.0, and {backup} is taken. Move one of them away.")
+        snakefile.rename(backup)
+        print(f"The old Snakefile is now {backup}. groundflow no longer reads rules/, workflow/ and envs/ here.")
+    elif "groundflow" not in existing.lower():
+        print(f"{snakefile} is left as it is. Add `import groundflow` and `include: groundflow.WORKFLOW` to it.")
+    copies = [path for part in COPIED for path in [PROJECT / part, *(PROJECT / part).rglob("*")] if path.is_file()]
+    files = {path.relative_to(PROJECT): path.read_bytes() for path in copies}
+    for name, content in (
+        files | {Path("Snakefile"): SNAKEFILE.encode(), Path(".gitignore"): GITIGNORE.encode()}
+    ).items():
         if not (folder / name).exists():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)

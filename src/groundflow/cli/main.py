@@ -14,7 +14,8 @@ COMMANDS = {
     "doctor": "check a config, its data, its models and this machine",
     "status": "say which results are stale, and why",
     "verify": "hash the store again, to find damaged files",
-    "gc": "list, or delete, the stored results that nothing links to",
+    "keep": "accept costly results that were made before you edited the code",
+    "gc": "list, or delete, the stored results that the config no longer needs",
     "predict": "click on a screenshot",
     "probe": "ask a model a yes/no question about a screenshot or a recording",
 }

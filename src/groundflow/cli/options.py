@@ -1,28 +1,40 @@
 """Options that several commands share."""
 
 import argparse
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from groundflow.errors import UserError
 
-DEFAULT_CONFIG = Path("config/config.yaml")
+if TYPE_CHECKING:
+    from groundflow.cluster.adapter.workflow import Groundflow
 
 
 def add_project_options(parser: argparse.ArgumentParser) -> None:
     """Named as Snakemake names them."""
-    parser.add_argument("--configfile", type=Path, metavar="FILE", help=f"default: {DEFAULT_CONFIG}")
-    parser.add_argument("-d", "--directory", type=Path, default=Path(), metavar="DIR", help="the working folder")
+    parser.add_argument(
+        "--configfile",
+        "--configfiles",
+        nargs="+",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="later files add to earlier ones; default: config/config.yaml",
+    )
+    parser.add_argument("-C", "--config", nargs="+", default=[], metavar="KEY=VALUE", help="changes the config")
+    parser.add_argument("-d", "--directory", type=Path, metavar="DIR", help="the working folder")
+    parser.add_argument("-s", "--snakefile", type=Path, metavar="FILE", help="default: Snakefile")
 
 
-def config_file(args: argparse.Namespace) -> Path:
-    """Absolute, and chosen as Snakemake would: the default lies beside the Snakefile."""
-    path: Path = args.configfile or (DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else args.directory / DEFAULT_CONFIG)
-    if not args.directory.is_dir():
-        raise UserError(f"There is no folder {args.directory}.")
-    if not args.configfile and not path.exists():
-        raise UserError(f"There is no {path}. Name a config with --configfile, or make one with `groundflow init DIR`.")
-    return path.absolute()
+@contextmanager
+def projects(args: argparse.Namespace) -> Iterator[list["Groundflow"]]:
+    """One, unless the Snakefile has several groundflow modules. Inside, the working folder is the current one."""
+    from groundflow.cluster.adapter.load import loaded
+
+    with loaded(args.configfile, overrides=args.config, directory=args.directory, snakefile=args.snakefile) as found:
+        yield found
 
 
 def check_model_input(texts: Iterable[str], max_pixels: int | None) -> None:

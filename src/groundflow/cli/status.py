@@ -1,13 +1,15 @@
-"""Say which jobs the next run may have to do, and why. Changes no result."""
+"""Say which jobs the next run may have to do, and why, and which results other software made. Changes no result."""
 
 import argparse
-from contextlib import chdir
+from collections import defaultdict
+from collections.abc import Iterator
 
-from groundflow.cli.options import add_project_options, config_file
-from groundflow.config.load import load_config
-from groundflow.errors import UserError
-from groundflow.plan.jobs import plan
-from groundflow.plan.staleness import Staleness
+from groundflow import __version__
+from groundflow.cache.record import MAIN_PACKAGES, packages
+from groundflow.cli.options import add_project_options, projects
+from groundflow.plan.edits import explain, stakes
+from groundflow.plan.lookup import Match
+from groundflow.plan.staleness import Staleness, some
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,19 +17,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    path = config_file(args)
-    with chdir(args.directory):
-        jobs = plan(load_config(path))
-        staleness = Staleness(jobs)
-        stale = {name: why for name in jobs if (why := _why(staleness, name))}
+    with projects(args) as found:
+        for project in found:
+            _report(project.submission.staleness, project.given.options)
+
+
+def _report(staleness: Staleness, options: list[str]) -> None:
+    states = {name: staleness.state_or_fault(name) for name in staleness.plan.jobs}
+    stale = {name: state.why for name, state in states.items() if state.why}
     width = max(map(len, stale), default=0)
     for name, why in stale.items():
         print(f"{name:{width}}  {why}")
-    print(f"{len(stale)} of {len(jobs)} jobs are stale." if stale else f"All {len(jobs)} jobs are up to date.")
+    made_with = defaultdict(list)
+    for name, state in states.items():
+        if state.match and not state.match.edited and (others := ", ".join(_other_software(state.match))):
+            made_with[others].append(name)
+    for others, names in made_with.items():
+        print(f"Made with {others}: {some(sorted(names, key=lambda name: not name.startswith('train_model')))}")
+    if (found := stakes(staleness)).edited:
+        print(explain(staleness, found, options))
+    print(f"{len(stale)} of {len(states)} jobs are stale." if stale else f"All {len(states)} jobs are up to date.")
 
 
-def _why(staleness: Staleness, name: str) -> str | None:
-    try:
-        return staleness.why(name)
-    except UserError as error:
-        return f"cannot run: {error}"
+def _other_software(match: Match) -> Iterator[str]:
+    if not (record := match.entry.record):
+        return
+    now = match.recipe.modules
+    if record.release != __version__:
+        yield f"groundflow {record.release}"
+    elif changed := [file for file in now if record.modules.get(file) != now[file]]:
+        yield f"other code in {some(changed)}"
+    for name in MAIN_PACKAGES:
+        if name in record.packages and name in packages() and record.packages[name] != packages()[name]:
+            yield f"{name} {record.packages[name]} (now {packages()[name]})"

@@ -1,10 +1,10 @@
 """Hash every file in the store again, and compare it with its run record."""
 
 import argparse
-from contextlib import chdir
 
-from groundflow.cache import store, upkeep
-from groundflow.cli.options import add_project_options
+from groundflow.cache import upkeep
+from groundflow.cache.store import Store
+from groundflow.cli.options import add_project_options, projects
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,18 +13,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with chdir(args.directory):
-        upkeep.require_store()
-        if not (faults := upkeep.faults()):
-            print(f"All {len(upkeep.entries())} stored results are intact.")
-            return 0
-        for fault in faults:
-            print(f"{fault.file}: {fault.what}")
-        if not args.repair:
-            print("The store is damaged. `groundflow verify --repair` has the next run make those results again.")
-            return 1
-        upkeep.refuse_during_a_run()
-        for holder in {fault.holder for fault in faults if fault.holder.exists()}:
-            store.set_aside(holder)
+    with projects(args) as found:
+        return max(_verify(Store(project.given.root), repair=args.repair) for project in found)
+
+
+def _verify(store: Store, *, repair: bool) -> int:
+    upkeep.require_store(store)
+    if not (faults := upkeep.faults(store)):
+        print(f"All {len(upkeep.finished(store))} stored results are intact.")
+        return 0
+    for fault in faults:
+        print(f"{fault.file}: {fault.what}")
+    if not repair:
+        print("The store is damaged. `groundflow verify --repair` has the next run make those results again.")
+        return 1
+    upkeep.refuse_during_a_run(store)
+    upkeep.set_shards_aside({fault.file for fault in faults if fault.file in fault.entry.blobs})
+    for entry in {fault.entry for fault in faults}:
+        entry.set_aside()
+    store.heal()
     print("Set aside, not deleted. Run the workflow to make those results again.")
     return 0

@@ -1,4 +1,4 @@
-"""Starting a script on every rank, through torchrun, on this node or on all the nodes of a Slurm job."""
+"""Starting a job on every rank, through torchrun, on this node or on all the nodes of a Slurm job."""
 
 import ctypes
 import os
@@ -13,12 +13,13 @@ from pathlib import Path
 _PR_SET_PDEATHSIG = 1
 
 
-def launch(agent: Path, arguments: list[str], nodes: int, processes: int, threads: int) -> int:
-    """Run the script `agent` once on each node, with torchrun's options and then `arguments`. Returns its status."""
+def launch(arguments: list[str], nodes: int, processes: int, threads: int) -> int:
+    """Run `rank` with these arguments in every process of every node. Returns the launcher's status."""
     with socket.create_server(("", 0)) as probe:
         port = probe.getsockname()[1]
     options = [f"--nnodes={nodes}", f"--nproc-per-node={processes}", f"--master-port={port}"]
-    command = [sys.executable, str(agent), *options, *arguments]
+    rank = ["--no-python", *python_module("groundflow.cluster.rank"), *arguments]
+    command = [*python_module("groundflow.cluster.node"), *options, *rank]
     if nodes > 1:
         srun = [f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1", f"--cpus-per-task={threads}"]
         command = ["srun", *srun, "--kill-on-bad-exit=1", "--unbuffered", *command]
@@ -29,6 +30,11 @@ def launch(agent: Path, arguments: list[str], nodes: int, processes: int, thread
     # Slurm signals every task itself, and srun would answer a SIGTERM by killing them before they had saved.
     signal.signal(signal.SIGTERM, signal.SIG_IGN if nodes > 1 else lambda *_: child.terminate())
     return child.wait()
+
+
+def python_module(name: str, python: str = sys.executable) -> list[str]:
+    """With -P, so that a user's own file in the working folder cannot stand in for a package."""
+    return [python, "-P", "-u", "-m", name]
 
 
 def node_options() -> list[str]:

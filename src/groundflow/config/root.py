@@ -68,7 +68,8 @@ Name = Annotated[str, BeforeValidator(_name)]
 
 
 class Config(Section):
-    """Every section is optional. Relative paths start at the working directory."""
+    """Every section is optional. Relative paths start at the working directory.
+    Keys that start with `x-` are your own, for YAML anchors and for your rules."""
 
     screens: dict[Name, ScreensSettings] = Field(default={})
     """Sets of generated screens, which sources and benchmarks can point at."""
@@ -87,6 +88,13 @@ class Config(Section):
     """What jobs ask of Slurm."""
     sweep_runs: dict[str, SweepRun] = Field(default={})
     """Filled in from each `sweep`, by the run's name. You need not write it."""
+
+    _root: Path = Path()
+
+    @property
+    def root(self) -> Path:
+        """Holds `results/`, `store/` and `logs/`: the working directory, or a module's prefix."""
+        return self._root
 
     def sources_of(self, experiment: TrainedExperiment) -> list[str]:
         """By name, so that the order of the config's lines changes no model."""

@@ -9,7 +9,7 @@ from threading import Event
 import msgspec
 from tqdm import tqdm
 
-from groundflow.data.examples import Question
+from groundflow.data.examples import Example, Question
 from groundflow.data.images import open_image
 from groundflow.data.jsonl import iter_jsonl, read_jsonl, write_jsonl
 from groundflow.data.predictions import Prediction
@@ -41,9 +41,9 @@ def predict(load: Callable[[], Grounder], questions: Path, images: Path, shard: 
     ordered.replace(path)
 
 
-def merge(questions: Path, shard_folders: Sequence[Path], out: Path) -> None:
+def merge(examples: Path, shard_folders: Sequence[Path], out: Path) -> None:
     found = {each.id: each for folder in shard_folders for each in iter_jsonl(folder / PREDICTIONS, Prediction)}
-    write_jsonl(out / PREDICTIONS, (found[question.id] for question in iter_jsonl(questions, Question)))
+    write_jsonl(out / PREDICTIONS, (found[each.id] for each in iter_jsonl(examples, Example) if each.id in found))
 
 
 def _answered(path: Path) -> set[str]:

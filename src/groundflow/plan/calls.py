@@ -6,10 +6,9 @@ from importlib import import_module
 from operator import attrgetter
 from typing import Any
 
-from groundflow.cache.digests import sha256_value
-from groundflow.cache.modules import module_digests
-from groundflow.plan.job import Call, Digest, File, Images, Later, Lazy, Model, Output, Revision, Threads, Unkeyed
+from groundflow.plan import arguments as kinds
 from groundflow.plan.keys import Keys
+from groundflow.plan.lookup import feature_key
 
 
 @dataclass(frozen=True)
@@ -27,27 +26,29 @@ class Settled:
 def settle(value: Any, keys: Keys, threads: int) -> Any:
     again = partial(settle, keys=keys, threads=threads)
     match value:
-        case Call():
+        case kinds.Call():
             return Settled(value.module, value.function, again(value.arguments))
-        case Later(call):
+        case kinds.Deferred(call):
             return partial(again(call))
         case dict():
             return {name: again(argument) for name, argument in value.items()}
         case list():
             return [again(argument) for argument in value]
-        case File(path) | Images(path):
+        case kinds.File(path) | kinds.Images(path):
             return path
-        case Output(job, path):
-            return keys.entry(job) / path
-        case Model(wrapped) | Unkeyed(wrapped):
+        case kinds.Output(job, path):
+            return keys.entry(job).path / path
+        case kinds.Model(wrapped) | kinds.NotInKey(wrapped):
             return again(wrapped)
-        case Lazy(find):
-            return again(find())
-        case Revision(model):
+        case kinds.BySource(as_list=True):
+            return again(list(keys.expand(value).values()))
+        case kinds.BySource() | kinds.FromDisk() | kinds.Settings() | kinds.PixelBudget():
+            return again(keys.expand(value))
+        case kinds.Revision(model):
             return keys.revision(model)
-        case Digest(of, modules):
-            return sha256_value([keys.digest(of), module_digests(modules)])
-        case Threads():
+        case kinds.FeatureKey():
+            return feature_key(keys, value)
+        case kinds.Threads():
             return threads
     return value
 

@@ -1,110 +1,44 @@
-"""A job is one library call. Its arguments say what it reads, and so what its key is and what it waits for."""
+"""A job is one library call."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from groundflow.cache.store import LOGS, RESULTS
-from groundflow.config.base import Section
+from groundflow.cache.store import JOBS, LOGS
+from groundflow.plan.arguments import (
+    BySource,
+    Call,
+    Deferred,
+    File,
+    FromDisk,
+    Images,
+    Model,
+    NotInKey,
+    Output,
+    Revision,
+)
 
-JOBS = RESULTS / "jobs"
-
-# An argument is a plain value, a section of the config, a list or dict of arguments, or one of the classes below.
-
-
-@dataclass(frozen=True)
-class File:
-    """A user's file, keyed by its bytes."""
-
-    path: Path
-
-
-@dataclass(frozen=True)
-class Images:
-    """A user's folder that is too large to hash while planning, keyed by its listing."""
-
-    path: Path
-
-
-@dataclass(frozen=True)
-class Output:
-    """A file or folder in another job's result, keyed by its bytes."""
-
-    job: str
-    path: str = ""
-
-
-@dataclass(frozen=True)
-class Model:
-    """A user's folder or a job's result, keyed by the files that loading a model reads."""
-
-    folder: Path | Output
-
-
-@dataclass(frozen=True)
-class Revision:
-    """The model's Hub commit, or else its digest."""
-
-    model: Model
-
-
-@dataclass(frozen=True)
-class Digest:
-    """The digest of an argument and of some modules' import closure."""
-
-    of: Any
-    modules: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Unkeyed:
-    """An argument that changes no result, or that another argument already stands for in the key."""
-
-    value: Any
-
-
-@dataclass(frozen=True)
-class Lazy:
-    """An argument that takes a look at the disk, which is put off until its job is wanted."""
-
-    find: Callable[[], Any]
-
-
-@dataclass(frozen=True)
-class Threads:
-    """The cores that the job was given."""
-
-
-THREADS = Unkeyed(Threads())
-
-
-class Call:
-    """`Call("data.convert:convert", raw=...)` calls that function of groundflow, imported only when it is run."""
-
-    def __init__(self, function: str, /, **arguments: Any) -> None:
-        self.module, _, self.function = f"groundflow.{function}".partition(":")
-        self.arguments = arguments
-
-
-@dataclass(frozen=True)
-class Later:
-    """Gives the stage a function that makes the call, for what is costly and may not be needed."""
-
-    call: Call
+Machine = Literal["one core", "cores", "gpu", "train"]
+REFUSAL = "refused.json"
+"""All that a job stores when it raises `Refused`, and all that the jobs which depend on it store."""
 
 
 @dataclass(frozen=True)
 class Job:
     name: str
-    """Its rule's name, and then the rule's wildcards, joined by slashes."""
+    """Its stage, and then its wildcards, joined by slashes."""
     call: Call
     """Is also given `out`, the folder to write in."""
-    machine: Literal["one core", "cores", "gpu", "train"] = "one core"
+    machine: Machine = "one core"
     resumes: bool = False
     """It goes on from what an earlier attempt left in `out`."""
+    reads_refusals: bool = False
     reads: dict[str, Any] = field(default_factory=dict)
     """What it depends on but is not given as an argument."""
+    root: Path = Path()
+    files: dict[Path, str] = field(default_factory=dict)
+    """For each of its paths under `results/`, the file of the result that it links to."""
 
     @property
     def stage(self) -> str:
@@ -112,52 +46,57 @@ class Job:
 
     @property
     def link(self) -> Path:
-        return JOBS / self.name
+        return self.root / JOBS / self.name
 
     @property
     def log(self) -> Path:
-        return LOGS / f"{self.name}.log"
+        return self.root / LOGS / f"{self.name}.log"
 
     @property
     def runs_a_model(self) -> bool:
         return self.machine in ("gpu", "train")
 
-    def parts(self, *, unkeyed: bool = False) -> Iterator[tuple[str, Any]]:
-        """Every call and argument, flattened and labelled."""
-        yield from _parts(self.call, "", unkeyed)
-        yield from _parts(self.reads, "", unkeyed)
+    def parts(self, *, unkeyed: bool = False, expand: Callable[[Any], Any] | None = None) -> Iterator[tuple[str, Any]]:
+        """Every call and argument, flattened and labelled. `expand` works out those that need a look at the disk."""
+        for value in (self.call, self.reads):
+            yield from _parts(value, "", unkeyed, expand)
 
     def upstream(self, *, unkeyed: bool = False) -> list[str]:
         """The jobs whose results are in this one's key; with `unkeyed`, all that it needs in order to run."""
         parts = (part.folder if isinstance(part, Model) else part for _, part in self.parts(unkeyed=unkeyed))
         return list(dict.fromkeys(part.job for part in parts if isinstance(part, Output)))
 
+    def users_paths(self) -> list[Path]:
+        """The files and folders in its key that are not groundflow's."""
+        paths: list[Path] = []
+        for _, part in self.parts():
+            match part:
+                case File(path) | Images(path) | Model(Path() as path):
+                    paths.append(path)
+                case FromDisk():
+                    paths += part.paths
+        return paths
 
-def _parts(value: Any, label: str, unkeyed: bool) -> Iterator[tuple[str, Any]]:
+
+def _parts(value: Any, label: str, unkeyed: bool, expand: Callable[[Any], Any] | None) -> Iterator[tuple[str, Any]]:
     inner: dict[Any, Any] = {}
     match value:
         case Call():
             yield label, value
             inner = value.arguments
-        case Digest():
-            yield label, value
-            inner = {"of": value.of}
         case dict():
             inner = value
         case list():
             inner = dict(enumerate(value))
-        case Later(wrapped) | Revision(wrapped):
-            yield from _parts(wrapped, label, unkeyed)
-        case Lazy(find):
-            yield from _parts(find(), label, unkeyed)
-        case Unkeyed(wrapped):
-            yield from _parts(wrapped, label, unkeyed) if unkeyed else ()
+        case BySource():
+            inner = dict(enumerate((expand(value) if expand else value.arguments).values()))
+        case FromDisk() if expand:
+            yield from _parts(expand(value), label, unkeyed, expand)
+        case Deferred(wrapped) | Revision(wrapped):
+            yield from _parts(wrapped, label, unkeyed, expand)
+        case NotInKey(wrapped):
+            yield from _parts(wrapped, label, unkeyed, expand) if unkeyed else ()
         case _:
             yield label, value
     for name, argument in inner.items():
-        yield from _parts(argument, f"{label}.{name}" if label else str(name), unkeyed)
-
-
-def without(settings: Section, *names: str) -> Section:
-    """The settings with these at their defaults, so that a job neither sees them nor has them in its key."""
-    return settings.model_copy(update={name: type(settings).model_fields[name].default for name in names})
+        yield from _parts(argument, f"{label}.{name}" if label else str(name), unkeyed, expand)

@@ -1,76 +1,103 @@
-"""A job's key: the sha256 of its inputs' bytes, its settings, and the modules that decide its result."""
+"""From a job's arguments to its recipe: the bytes of its inputs, its settings, and the code that it rests on."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable
+from contextlib import suppress
 from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from groundflow.backbones.registry import family_of
+from groundflow.cache.code import module_digests
 from groundflow.cache.digests import listing_digest, sha256_value
+from groundflow.cache.entry import Entry
 from groundflow.cache.fetch import MODEL_FILES
-from groundflow.cache.modules import module_digests
-from groundflow.cache.record import RECORD, RunRecord, read_record
-from groundflow.cache.store import DIGESTS, LOGS, RESULTS, STORE, linked_entry
+from groundflow.cache.record import RECORD
+from groundflow.cache.store import JOBS, LOGS, RESULTS, STORE, Store
 from groundflow.config.base import Section
 from groundflow.errors import UserError
-from groundflow.plan.job import JOBS, Call, Digest, File, Images, Job, Model, Output
+from groundflow.plan import version_1
+from groundflow.plan.arguments import BySource, Call, Code, File, FromDisk, Images, Model, Output, PixelBudget, Settings
+from groundflow.plan.defaults import default_pixels, resolved
+from groundflow.plan.job import REFUSAL, Job
+from groundflow.plan.recipe import Recipe
 
 # An images folder may be the working directory itself, and these change with every run.
-_NOT_IMAGES = (STORE, RESULTS, LOGS, Path(".snakemake"), Path(".git"), Path(".venv"))
+_NOT_IMAGES = (Path(".snakemake"), Path(".git"), Path(".venv"))
 _NOT_MODEL = (RECORD, "training.json")
 
 
-@dataclass
-class Recipe:
-    """All that a key is made of."""
-
-    inputs: dict[str, str] = field(default_factory=dict)
-    settings: dict[str, Any] = field(default_factory=dict)
-    modules: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def key(self) -> str:
-        return sha256_value(asdict(self))
-
-
 class Keys:
-    """Follows each link and lists each folder once, so all its answers are of one moment."""
+    """Lists each folder once, so all its answers are of one moment."""
 
-    def __init__(self, listings: dict[str, str] | None = None) -> None:
-        self.listings = listings or {}
-        self._entries: dict[str, Path] = {}
-        self._record = cache(read_record)
+    def __init__(
+        self, store: Store, result_of: Callable[[str], Entry | None], listings: dict[str, str] | None = None
+    ) -> None:
+        """`result_of` takes a job's name."""
+        self.store, self.result_of, self.listings = store, cache(result_of), listings or {}
+        self._modules = cache(module_digests)
 
     def recipe(self, job: Job) -> Recipe:
-        recipe, modules = Recipe(), []
-        for label, part in job.parts():
+        recipe, modules, models = Recipe(job.name), set(), []
+        for label, part in job.parts(expand=self.expand):
             match part:
-                case Call():
-                    modules.append(part.module)
-                    recipe.settings[label or "call"] = part.function
-                case Digest():
-                    modules += part.modules
+                case Call() | Code():
+                    modules.add(part.module)
                 case File() | Images() | Output() | Model():
                     recipe.inputs[label] = self.digest(part)
+                    models += [part] if isinstance(part, Model) else []
+                case Settings():
+                    recipe.add(label, self.expand(part), part.without)
+                    recipe.default_pixels[f"{label}.max_pixels"] = default_pixels(self.folder(part.model))
+                case PixelBudget():
+                    recipe.settings[label] = self.expand(part)
+                    recipe.default_pixels[label] = default_pixels(self.folder(part.model))
                 case Section():
-                    recipe.settings |= {f"{label}.{name}": value for name, value in part.keyed().items()}
+                    recipe.add(label, part)
                 case _:
                     recipe.settings[label] = part
-        recipe.modules = module_digests(modules)
+        recipe.modules = self.code(modules, models)
         return recipe
+
+    def code(self, modules: set[str], models: list[Model]) -> dict[str, str]:
+        """A family's file is imported by name, so only the models' own families count."""
+        if "backbones/loading.py" in self._modules(frozenset(modules)):
+            for model in models:
+                with suppress(UserError):
+                    modules = modules | {family_of(self.folder(model)).module}
+        return self._modules(frozenset(modules))
+
+    def expand(self, part: FromDisk | BySource | Settings | PixelBudget) -> Any:
+        match part:
+            case FromDisk():
+                return part.find()
+            case BySource():
+                digests = {name: self.digest(samples) for name, samples in part.samples.items()}
+                order = version_1.source_order(self.store, list(digests.values())) or sorted(digests.values())
+                return {
+                    name: part.arguments[name] for name in sorted(part.arguments, key=lambda n: order.index(digests[n]))
+                }
+            case Settings():
+                fields = type(part.section).model_fields
+                unused = {name: fields[name].get_default(call_default_factory=True) for name in part.without}
+                return resolved(part.section, self.folder(part.model)).model_copy(update=unused)
+            case PixelBudget():
+                return part.max_pixels or default_pixels(self.folder(part.model))
 
     def digest(self, part: File | Images | Output | Model) -> str:
         match part:
             case File(path):
-                return DIGESTS.of(require(path))
+                return self.store.digests.of(require(path))
             case Images(path):
                 if str(path) not in self.listings:
-                    self.listings[str(path)] = listing_digest(path, skip=_NOT_IMAGES)
+                    ours = [self.store.root / folder for folder in (STORE, RESULTS, LOGS)]
+                    skipped = [each for each in (*ours, *_NOT_IMAGES) if each.resolve() != path.resolve()]
+                    self.listings[str(path)] = listing_digest(path, skip=skipped)
                 return self.listings[str(path)]
             case Output(job, path):
-                files = self.record(job).outputs
-                if path in files:
-                    return files[path]
+                files = self.outputs(job)
+                if path in files or REFUSAL in files:
+                    return files.get(path) or files[REFUSAL]
                 beneath = f"{path}/" if path else ""
                 if not (files := {name: files[name] for name in files if name.startswith(beneath)}):
                     raise UserError(f"The result of {job} has no {path}. See what it has in {JOBS / job}.")
@@ -79,24 +106,30 @@ class Keys:
                 return sha256_value(self._model_files(folder))
 
     def revision(self, model: Model) -> str:
-        notes = self.record(model.folder.job).notes if isinstance(model.folder, Output) else {}
-        return notes.get("commit") or f"sha256:{self.digest(model)}"
+        record = self.entry(model.folder.job).record if isinstance(model.folder, Output) else None
+        return (record and record.notes.get("commit")) or f"sha256:{self.digest(model)}"
 
-    def entry(self, job: str) -> Path:
-        if job not in self._entries:
-            if not (entry := linked_entry(JOBS / job)):
-                raise UserError(f"{JOBS / job} is missing. Run the workflow again.")
-            self._entries[job] = entry
-        return self._entries[job]
+    def folder(self, model: Model) -> Path:
+        place = model.folder
+        return self.entry(place.job).path / place.path if isinstance(place, Output) else place
 
-    def record(self, job: str) -> RunRecord:
-        return self._record(self.entry(job))
+    def entry(self, job: str) -> Entry:
+        if not (entry := self.result_of(job)):
+            raise UserError(f"{JOBS / job} is missing. Run the workflow again.")
+        return entry
+
+    def outputs(self, job: str) -> dict[str, str]:
+        origin = self.entry(job).origin
+        return origin.outputs if origin else {}
 
     def _model_files(self, folder: Path | Output) -> dict[str, str]:
         if isinstance(folder, Output):
-            return {name: digest for name, digest in self.record(folder.job).outputs.items() if _is_model_file(name)}
-        files = [file for file in require(folder, folder=True).iterdir() if _is_model_file(file.name)]
-        return {file.name: DIGESTS.of(require(file)) for file in files}
+            beneath = f"{folder.path}/" if folder.path else ""
+            outputs = self.outputs(folder.job).items()
+            files = {name.removeprefix(beneath): digest for name, digest in outputs if name.startswith(beneath)}
+            return {name: digest for name, digest in files.items() if _is_model_file(name)}
+        paths = [file for file in require(folder, folder=True).iterdir() if _is_model_file(file.name)]
+        return {file.name: self.store.digests.of(require(file)) for file in paths}
 
 
 def require(path: Path, *, folder: bool = False) -> Path:

@@ -20,8 +20,8 @@ from groundflow.backbones.loading import load_backbone, load_processor
 from groundflow.backbones.packing.prefetch import Prefetcher, pack
 from groundflow.backbones.processor import Processor
 from groundflow.cache.files import write_atomically
+from groundflow.cache.locks import locked
 from groundflow.cache.record import note
-from groundflow.cache.store import locked
 from groundflow.config.base import ModelSettings, Precision
 from groundflow.data.images import open_image
 from groundflow.data.jsonl import iter_jsonl, write_json

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from groundflow.cache.digests import sha256_value
-from groundflow.cache.store import BLOBS, FEATURES
+from groundflow.cache.entry import BLOBS
+from groundflow.cache.store import FEATURES
 from groundflow.data.jsonl import write_json
 
 BUDGET = "max_pixels.json"
@@ -19,7 +20,7 @@ SCREENSHOTS = "screenshots.json"
 class Pool:
     store: Path
     key: str
-    """A digest of the backbone's files and of the code that extracts."""
+    """Stands for the backbone's files and for the code that extracts."""
 
     def folder(self, block: str, settings: dict[str, Any]) -> Path:
         folder = self.store / FEATURES.name / f"{block}-{sha256_value([self.key, settings])}"

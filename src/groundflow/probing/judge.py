@@ -8,7 +8,7 @@ from PIL import Image
 from scipy.special import expit
 
 from groundflow.config.probing import Probe, ProberSettings
-from groundflow.errors import UserError
+from groundflow.errors import Refused
 from groundflow.probing.passes import Encoded
 from groundflow.probing.prober import Prober
 from groundflow.probing.results import read_audit
@@ -71,7 +71,7 @@ def trusted_judge(settings: ProberSettings, model: Path, audit: Path) -> Judge:
     """For re-ranking, which would only add noise with a prober that failed its audit."""
     result = read_audit(audit)
     if not result.trusted:
-        raise UserError(
+        raise Refused(
             f"Re-ranking is refused. {result.reason} Remove `rerank: true`, "
             "or change the prober's `model`, `probe`, `view` or `audit_on`."
         )

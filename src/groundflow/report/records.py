@@ -9,19 +9,7 @@ from typing import Any
 
 import yaml
 
-from groundflow.cache.record import RunRecord, read_record
-
-MAIN_PACKAGES = (
-    "groundflow",
-    "python",
-    "torch",
-    "transformers",
-    "peft",
-    "deepspeed",
-    "fla_core",
-    "flash_attn",
-    "pillow",
-)
+from groundflow.cache.record import MAIN_PACKAGES, RunRecord, read_record
 
 
 @dataclass(frozen=True)
@@ -79,7 +67,8 @@ class JobRecords:
 
 
 def _main_packages(record: RunRecord) -> dict[str, str]:
-    return {name: record.packages[name] for name in MAIN_PACKAGES if name in record.packages}
+    used = {name: record.packages[name] for name in MAIN_PACKAGES if name in record.packages}
+    return {"groundflow": record.release} | used
 
 
 def _distinct(facts: Iterable[dict[str, Any]]) -> dict[str, list[str]]:

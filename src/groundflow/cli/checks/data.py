@@ -16,8 +16,8 @@ from groundflow.data.layouts import to_conversation
 from groundflow.data.records import parse_record
 from groundflow.data.stream import WINDOW, read_batches
 from groundflow.errors import UserError
+from groundflow.plan.inputs.paths import made_here
 from groundflow.plan.keys import require
-from groundflow.plan.paths import made_here
 from groundflow.report.formats import count
 
 RECORDS_TRIED = 24

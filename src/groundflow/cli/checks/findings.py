@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from groundflow.errors import UserError
 
@@ -11,6 +11,8 @@ from groundflow.errors import UserError
 class Findings:
     faults: int = 0
     subject: str = ""
+    yet_to_be_made: set[str] = field(default_factory=set)
+    """Paths that are missing only because a user's rule has not run."""
 
     @contextmanager
     def about(self, subject: str) -> Iterator[None]:
@@ -30,6 +32,8 @@ class Findings:
         self._say("note", message)
 
     def _fault(self, message: str) -> None:
+        if pending := [path for path in self.yet_to_be_made if path in message]:
+            return self.warn(f"not checked, as a rule of yours has yet to make {pending[0]}")
         self.faults += 1
         self._say("FAULT", message)
 

@@ -13,6 +13,7 @@ from groundflow.backbones.processor import Processor
 from groundflow.backbones.registry import is_florence, own_pixel_range
 from groundflow.backbones.support import check_supported, check_writes_text
 from groundflow.backbones.weights import load_weights
+from groundflow.cache.store import JOBS
 from groundflow.cli.checks.findings import Findings
 from groundflow.cli.checks.hub import preview
 from groundflow.config.answers import AnswerSettings
@@ -24,8 +25,7 @@ from groundflow.config.root import Config
 from groundflow.config.training import CheckpointExperiment, TrainedExperiment
 from groundflow.errors import UserError
 from groundflow.generation.load import check_settings
-from groundflow.plan import paths
-from groundflow.plan.job import JOBS
+from groundflow.plan.inputs import paths
 from groundflow.seg2click.manifest import MANIFEST, read_manifest, system_prompt_for
 from groundflow.training.objectives import objective_of
 
@@ -57,7 +57,7 @@ def check_models(config: Config, findings: Findings) -> Models:
 
 def _check_model(config: Config, user: str, settings: ModelSettings, models: Models) -> str:
     name, place = paths.model_name(settings), paths.model(config, settings).folder
-    folder = place if isinstance(place, Path) else JOBS / place.job
+    folder = place if isinstance(place, Path) else config.root / JOBS / place.job
     if not folder.is_dir():
         if isinstance(place, Path):
             raise UserError(f"There is no model folder {place} in {Path.cwd()}. Check its path in the config.")

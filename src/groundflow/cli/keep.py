@@ -1,0 +1,18 @@
+"""Accept the costly results that were made before you edited the code, or whose files you changed.
+Use it where the edit changes no result. Unfinished training then goes on with the new code."""
+
+import argparse
+
+from groundflow.cli.options import add_project_options, projects
+from groundflow.plan.edits import keep
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_project_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    with projects(args) as found:
+        for project in found:
+            kept = keep(project.submission.staleness)
+            print("\n".join(f"Kept {name}" for name in kept) or "No costly result rests on an edit.")

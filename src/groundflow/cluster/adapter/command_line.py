@@ -1,0 +1,18 @@
+"""For profiles/default, the one place where code runs before Snakemake reads a `--configfile`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from groundflow.config.load import read_yaml
+from groundflow.errors import UserError
+
+
+def check_config_files() -> None:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="+", type=Path, default=[])
+    try:
+        for path in parser.parse_known_args()[0].configfile:
+            read_yaml(path)
+    except UserError as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,89 @@
+"""One run of a plan, as the submitting host sees it: what it checks first, and what it gives each job."""
+
+import shutil
+import sys
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from groundflow import PROJECT
+from groundflow.cache.installation import snapshot_code
+from groundflow.cluster.failures import Failures
+from groundflow.cluster.launch import python_module
+from groundflow.cluster.order import Order, order_file, write_order
+from groundflow.cluster.resources import allot, section_for, slurm_resources, threads_for
+from groundflow.cluster.run import linked_keys
+from groundflow.config.resources import GpuResources
+from groundflow.errors import UserError
+from groundflow.plan.graph import GATES, Plan
+from groundflow.plan.job import Job
+from groundflow.plan.lookup import best_match
+from groundflow.plan.staleness import Staleness
+
+
+class Submission:
+    def __init__(self, plan: Plan, rule_outputs: Callable[[Path], list[Path]], cores: int | None, conda: bool) -> None:
+        """`cores` are this machine's, or None on a cluster."""
+        self.plan, self.resources, self.cores, self.conda = plan, plan.config.resources, cores, conda
+        self.staleness = Staleness(plan, rule_outputs)
+        self.failures = Failures(self.resources.resubmissions)
+        self.requests: dict[str, dict[str, Any]] = {}
+        self.code = Path()
+
+    def inputs(self, job: Job) -> list[Path]:
+        """A stored result waits only for what is in its key, so that no features are made again just to link it."""
+        _refuse_real_files(job)
+        state, may_change = self.staleness.state(job.name), self.staleness.may_change(job.name)
+        names = job.upstream()
+        if may_change or not state.stored:
+            gates = [name for name, other in self.plan.jobs.items() if other.stage in GATES]
+            names = job.upstream(unkeyed=True) + (gates if job.runs_a_model else [])
+        return [self.plan.job(name).link for name in dict.fromkeys(names)] + self.staleness.made_by_rules(job)
+
+    def begin(self, wanted: Collection[str], folder: Path) -> None:
+        for name in wanted:
+            if (state := self.staleness.state(name)).match:
+                state.match.accept_upgrade()
+        self.code = snapshot_code(folder)
+
+    def request(self, job: Job) -> dict[str, Any]:
+        """Its threads, resources and command. Until the job is ready, they rest on what is known so far."""
+        return self.requests.get(job.name) or self._request(job, relink=self.staleness.state(job.name).stored)
+
+    def make_ready(self, job: Job) -> None:
+        """The jobs before it have finished, so it is certain whether it needs a GPU or only a link."""
+        relink = job.runs_a_model and self._is_stored(job)
+        request = self.requests[job.name] = self._request(job, relink=relink)
+        allotment = allot(job, self.resources, request["threads"], relink=relink, on_cluster=self.cores is None)
+        write_order(Order(job, allotment, self.staleness.keys.listings), request)
+
+    def _environment(self, job: Job) -> str:
+        section = section_for(job, self.resources)
+        on_gpu = isinstance(section, GpuResources) and section.gpus and (not self.cores or shutil.which("nvidia-smi"))
+        return str(PROJECT / "envs" / ("cuda.yaml" if on_gpu else "cpu.yaml"))
+
+    def _request(self, job: Job, *, relink: bool) -> dict[str, Any]:
+        python = python_module("groundflow.cluster.run", "python" if self.conda else sys.executable)
+        return {
+            "threads": threads_for(job, self.resources, self.cores, relink=relink),
+            "resources": slurm_resources(section_for(job, self.resources, relink=relink), self.resources)._asdict(),
+            "environment": self._environment(job),
+            "code": str(self.code.absolute()),
+            "command": [*python, str(order_file(job.link))],
+        }
+
+    def _is_stored(self, job: Job) -> bool:
+        with suppress(UserError):  # An input is missing, which the job itself will say.
+            keys = linked_keys(job.root, self.staleness.keys.listings)
+            return (match := best_match(keys.store, job, keys.recipe(job))) is not None and match.usable
+        return False
+
+
+def _refuse_real_files(job: Job) -> None:
+    for path in job.files:
+        if path.exists() and not path.is_symlink():
+            raise UserError(
+                f"{path} should be a link into store/, and a run would replace it. Move it away. "
+                "To copy a project, keep its links, as `cp -a` does."
+            )

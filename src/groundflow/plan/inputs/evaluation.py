@@ -1,0 +1,68 @@
+"""For rules/evaluate.smk."""
+
+from typing import cast
+
+from groundflow.config.generation import GeneratorExperiment
+from groundflow.config.probing import RefinedExperiment
+from groundflow.config.root import Config, ImportedExperiment, ModelExperiment
+from groundflow.config.training import CheckpointExperiment, TrainedExperiment
+from groundflow.plan.arguments import Call, Deferred, File, Model, Output, PixelBudget
+from groundflow.plan.graph import Wildcards
+from groundflow.plan.inputs import paths, probing
+
+
+def pairs(config: Config) -> list[tuple[str, str]]:
+    return [(name, benchmark) for name, each in config.experiments.items() for benchmark in config.benchmarks_of(each)]
+
+
+def grounder(w: Wildcards) -> Deferred:
+    return Deferred(_grounder(w, w.experiment))
+
+
+def shards(w: Wildcards) -> int:
+    return shard_count(w.config, w.experiment)
+
+
+def shard_count(config: Config, name: str) -> int:
+    model = config.experiments[_unrefined(config, name)]
+    return 0 if isinstance(model, ImportedExperiment) else cast(ModelExperiment, model).shards
+
+
+def clicks(w: Wildcards) -> list[Output]:
+    """The shards of a model's predictions, or someone else's file."""
+    predicted = [Output(f"predict/{w.experiment}/{w.benchmark}/{shard}") for shard in range(shards(w))]
+    return predicted or [Output(f"import_predictions/{w.experiment}/{w.benchmark}")]
+
+
+def imported_file(w: Wildcards) -> File | Output:
+    experiment = cast(ImportedExperiment, w.config.experiments[w.experiment])
+    return paths.file(w.config, experiment.predictions[w.benchmark])
+
+
+def leaks(w: Wildcards) -> dict[str, Output]:
+    model = w.config.experiments[_unrefined(w.config, w.experiment)]
+    sources = w.config.sources_of(model) if isinstance(model, TrainedExperiment) else sorted(w.config.sources)
+    return {source: Output(f"find_leaks/{w.benchmark}/{source}", "leaks.json") for source in sources}
+
+
+def _grounder(w: Wildcards, name: str) -> Call:
+    experiment = w.config.experiments[name]
+    if isinstance(experiment, RefinedExperiment):
+        # The judge is made first, so that a refusal comes before the model is loaded.
+        judge = probing.trusted_judge(w) if experiment.rerank else None
+        return Call(
+            "grounders.refine:refine", judge=judge, grounder=_grounder(w, experiment.refine), experiment=experiment
+        )
+    if isinstance(experiment, GeneratorExperiment):
+        return Call("generation.load:load_generator", folder=paths.model(w.config, experiment), experiment=experiment)
+    load = "seg2click.predictor:Predictor.from_pretrained"
+    if isinstance(experiment, CheckpointExperiment):
+        model = paths.model(w.config, experiment)
+        return Call(load, path=model, **experiment.keyed() | {"max_pixels": PixelBudget(model, experiment.max_pixels)})
+    precision = cast(TrainedExperiment, experiment).precision
+    return Call(load, path=Model(Output(f"train_model/{name}")), precision=precision)
+
+
+def _unrefined(config: Config, name: str) -> str:
+    experiment = config.experiments[name]
+    return experiment.refine if isinstance(experiment, RefinedExperiment) else name

@@ -1,0 +1,54 @@
+"""For rules/report.smk."""
+
+from groundflow.plan.arguments import Call, NotInKey, Output
+from groundflow.plan.graph import Wildcards
+from groundflow.plan.inputs import data, evaluation, training
+from groundflow.plan.job import REFUSAL
+
+
+def results(w: Wildcards) -> Call:
+    config, others = w.config, w.plan.jobs_before("write_report")
+
+    def result(name: str) -> Output | None:
+        return Output(name) if name in others else None
+
+    sources = {
+        name: Call(
+            "report.inputs:Source",
+            folder=result(f"verify_source/{name}"),
+            images=data.verified_images(config, name),
+            labels=result(f"rank_labels/{name}"),
+        )
+        for name in config.sources
+    }
+    benchmarks = {
+        name: Call(
+            "report.inputs:Benchmark",
+            folder=result(f"read_benchmark/{name}"),
+            images=data.images_of(config, name),
+            leaks={source: result(f"find_leaks/{name}/{source}") for source in config.sources},
+        )
+        for name in config.benchmarks
+    }
+    evaluations = [
+        Call(
+            "report.inputs:Evaluation",
+            experiment=name,
+            benchmark=benchmark,
+            predictions=Output(f"collect_predictions/{name}/{benchmark}", "predictions.jsonl"),
+            scores=result(f"score/{name}/{benchmark}"),
+            probe=result(f"judge_clicks/{name}/{benchmark}"),
+            jobs=[f"predict/{name}/{benchmark}/{shard}" for shard in range(evaluation.shard_count(config, name))],
+            refused=NotInKey(Output(f"score/{name}/{benchmark}", REFUSAL)),
+        )
+        for name, benchmark in evaluation.pairs(config)
+    ]
+    return Call(
+        "report.inputs:Results",
+        config=config.model_dump(mode="json", exclude={"resources"}),
+        sources=sources,
+        benchmarks=benchmarks,
+        evaluations=evaluations,
+        models={name: result(f"train_model/{name}") for name in training.trained(config)},
+        jobs={name: result(name) for name in others},
+    )

@@ -1,1 +1,0 @@
-"""The jobs of each stage. Every one has a rule of its name in `rules/`."""

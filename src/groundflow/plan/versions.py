@@ -1,0 +1,16 @@
+"""Each stage's version. Raise one when the stage gives another output for the same inputs and settings.
+
+That makes every user compute the stage again, so say in the changelog what reruns and why. A stage that is not listed
+is at version 1.
+"""
+
+VERSIONS: dict[str, int] = {}
+
+
+def version(name: str) -> int:
+    return VERSIONS.get(name, 1)
+
+
+def part_version(name: str) -> dict[str, int]:
+    """An unnamed input for only some of a stage's jobs, such as the predictions of generators."""
+    return {f"version of {name}": version(name)} if name in VERSIONS else {}

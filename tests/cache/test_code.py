@@ -1,0 +1,56 @@
+import ast
+
+import grimp
+import pytest
+
+from groundflow.cache.code import PACKAGE, UNKEYED, code_digest, module_digests
+
+
+def is_keyed(path):
+    return not any(f"{path.removesuffix('.py')}/".startswith(f"{name}/") for name in UNKEYED)
+
+
+def test_every_closure_is_what_a_real_parser_finds():
+    graph = grimp.build_graph("groundflow", exclude_type_checking_imports=True, cache_dir=None)
+    files = {module: module.removeprefix("groundflow.").replace(".", "/") + ".py" for module in graph.modules}
+    for module, file in list(files.items()):
+        if not (PACKAGE / file).exists() or not is_keyed(file):
+            del files[module]
+            for imported in list(graph.find_modules_directly_imported_by(module)):
+                graph.remove_import(importer=module, imported=imported)
+    assert len(files) > 50
+    for module in files:
+        expected = {files[each] for each in graph.find_upstream_modules(module) | {module} if each in files}
+        assert {file for file in module_digests([module]) if file.endswith(".py")} == expected, module
+
+
+def test_only_families_are_imported_by_name():
+    """A closure could not follow it."""
+    names = [path.relative_to(PACKAGE).as_posix() for path in PACKAGE.glob("*/**/*.py")]
+    by_name = [name for name in names if is_keyed(name) and "import_module" in (PACKAGE / name).read_text()]
+    assert by_name == ["backbones/loading.py"]
+
+
+def test_reformatting_any_module_keeps_its_digest():
+    for path in sorted(PACKAGE.glob("seg2click/*.py")):
+        source = path.read_bytes()
+        assert code_digest(f'"""Another docstring."""\n{ast.unparse(ast.parse(source))}  # hm'.encode()) == code_digest(
+            source
+        )
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("x = 1", "x = 1.0"),
+        ("x = 1", "x = True"),
+        ("x = 0", "x = None"),
+        ("x = 'a'", "x = 'a '"),
+        ("x = a - b", "x = b - a"),
+        ("x = a[1:]", "x = a[:1]"),
+        ("if a:\n  b()\n  c()", "if a:\n  b()\nc()"),
+        ("from . import a", "from .. import a"),
+    ],
+)
+def test_any_change_of_meaning_changes_the_digest(one, other):
+    assert code_digest(one.encode()) != code_digest(other.encode())
