@@ -9,7 +9,7 @@ from functools import cache, partial, wraps
 from pathlib import Path
 from typing import Any
 
-import snakemake.workflow  # noqa: F401 (Snakemake's other modules cannot be imported before it)
+import snakemake.api  # noqa: F401 (its other modules cannot be imported before it)
 from snakemake.dag import DAG
 from snakemake.jobs import Job, Reason
 from snakemake.logging import logger
