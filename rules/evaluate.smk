@@ -5,6 +5,7 @@ rule evaluate:
     """Score every experiment on every benchmark."""
     input:
         GROUNDFLOW.each("results/eval/{experiment}/{benchmark}/metrics.json", inputs.evaluation.pairs),
+        GROUNDFLOW.each("results/eval/{experiment}/{benchmark}/examples.csv", inputs.evaluation.pairs),
 
 
 rule predict:

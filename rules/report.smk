@@ -1,10 +1,23 @@
-# One page and one table for the whole config.
+# One page and a few tables for the whole config, and a table of each experiment's examples.
 
 
 rule report:
     """Write the report, and all that it shows."""
     input:
         GROUNDFLOW.each("results/report.html"),
+
+
+rule list_examples:
+    input:
+        examples="results/jobs/read_benchmark/{benchmark}/examples.jsonl",
+        predictions="results/eval/{experiment}/{benchmark}/predictions.jsonl",
+        outcomes="results/eval/{experiment}/{benchmark}/outcomes.jsonl",
+    output:
+        directory("results/jobs/list_examples/{experiment}/{benchmark}"),
+        "results/eval/{experiment}/{benchmark}/examples.csv",
+    localrule: True
+    shell:
+        LibraryCall("report.examples:write_examples")
 
 
 rule write_report:
@@ -15,6 +28,8 @@ rule write_report:
         directory("results/jobs/write_report"),
         report("results/report.html", category="Results"),
         report("results/summary.csv", category="Results"),
+        report("results/groups.csv", category="Results"),
+        report("results/table.tex", category="Results"),
     params:
         workers=THREADS,
     shell:

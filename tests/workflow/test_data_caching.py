@@ -76,7 +76,7 @@ def test_a_dry_run_shows_all_that_may_run_and_changes_nothing(project):
     before = times()
     output = project.run("--dry-run", "all").output
     rules = {line.split()[1] for line in output.splitlines() if line.startswith("rule ")}
-    assert rules == {"import_predictions:", "collect_predictions:", "score:", "write_report:", "all:"}
+    assert rules == {"import_predictions:", "collect_predictions:", "score:", "list_examples:", "write_report:", "all:"}
     assert "reason: input path changed" in output
     assert times() == before
 

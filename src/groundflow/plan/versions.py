@@ -4,7 +4,9 @@ That makes every user compute the stage again, so say in the changelog what reru
 is at version 1.
 """
 
-VERSIONS: dict[str, int] = {}
+VERSIONS: dict[str, int] = {
+    "write_report": 2,
+}
 
 
 def version(name: str) -> int:

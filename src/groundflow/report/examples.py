@@ -43,4 +43,4 @@ def _row(example: Example, click: Prediction | None, outcome: Outcome, miss: Mis
         row.update(zip(BOX, target.box or (), strict=False))
     if click:
         row.update(click_x=click.x, click_y=click.y, confidence=click.confidence)
-    return row | {"outcome": OUTCOMES[outcome.hit], "miss": miss, "leaked": int(outcome.leaked)}
+    return row | {"outcome": OUTCOMES[outcome.hit], "miss": miss, "leaked": "yes" if outcome.leaked else None}
