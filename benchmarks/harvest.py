@@ -32,10 +32,10 @@ def busy_seconds() -> float:
     return times.user + times.nice + times.system
 
 
-def measure(threads: int, **settings: Any) -> str:
+def measure(workers: int, **settings: Any) -> str:
     with TemporaryDirectory() as out:
         started, busy = time.perf_counter(), busy_seconds()
-        generate_screens(ScreensSettings(seed=1, **settings), Path(out), threads)
+        generate_screens(ScreensSettings(seed=1, **settings), Path(out), workers)
         seconds, busy = time.perf_counter() - started, busy_seconds() - busy
         report = json.loads((Path(out) / "harvest.json").read_bytes())
     screens = report["screens"]
@@ -48,13 +48,13 @@ def measure(threads: int, **settings: Any) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=300)
-    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--pages", type=Path, help="a folder of HTML; by default 20 generated pages")
     arguments = parser.parse_args()
-    print("widgets:", measure(arguments.threads, count=arguments.count, style="widgets"))
+    print("widgets:", measure(arguments.workers, count=arguments.count, style="widgets"))
     with TemporaryDirectory() as folder:
         pages = arguments.pages or write_site(Path(folder), 20)
-        print("pages:", measure(arguments.threads, count=arguments.count, pages=pages))
+        print("pages:", measure(arguments.workers, count=arguments.count, pages=pages))
 
 
 if __name__ == "__main__":

@@ -11,13 +11,16 @@ rule data:
 
 
 rule generate_screens:
+    input:
+        inputs.screens.folder,
     output:
         directory("results/jobs/generate_screens/{screens}"),
         directory("results/screens/{screens}"),
     params:
-        settings=lambda w: w.config.screens[w.screens],
+        settings=inputs.screens.settings,
+        workers=THREADS,
     shell:
-        LibraryCall("data.screens.generate:generate_screens")
+        LibraryCall("data.screens.generate:generate_screens", on="cores", resumes=True)
 
 
 rule convert:

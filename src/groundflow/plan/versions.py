@@ -6,6 +6,8 @@ is at version 1.
 
 VERSIONS: dict[str, int] = {
     "write_report": 2,
+    "audit_prober": 2,
+    "judge_clicks": 2,
 }
 
 

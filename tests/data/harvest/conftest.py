@@ -30,7 +30,7 @@ def harvest(tmp_path):
     """`harvest({name: content}, ...)` harvests a folder of these files. Anything else is taken for `pages`."""
     numbers = count()
 
-    def run(pages=None, out=None, threads=1, **settings):
+    def run(pages=None, out=None, workers=1, **settings):
         if isinstance(pages, dict):
             files, pages = pages, tmp_path / f"site {next(numbers)}"
             for name, content in files.items():
@@ -38,7 +38,7 @@ def harvest(tmp_path):
                 (pages / name).write_bytes(content.encode() if isinstance(content, str) else content)
         (out := tmp_path / (out or f"out {next(numbers)}")).mkdir(exist_ok=True)
         usual = {"count": 1, "seed": 1, "viewports": [(800, 600)], "scales": [1]}
-        generate_screens(ScreensSettings(pages=pages, **usual | settings), out, threads)
+        generate_screens(ScreensSettings(pages=pages, **usual | settings), out, workers)
         return Harvested(out)
 
     return run

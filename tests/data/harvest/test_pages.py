@@ -141,7 +141,7 @@ def test_a_stopped_run_resumes_to_the_same_bytes(harvest, monkeypatch):
     pages = {
         f"{n}.html": f"{PLAIN}<script>document.write(`<a href=x>Item ${{Math.random()}}</a>`)</script>" for n in "abcd"
     }
-    whole = harvest(pages, count=8, threads=2)
+    whole = harvest(pages, count=8, workers=2)
     visit, visited = run.visit, []
 
     async def stopping(*arguments):

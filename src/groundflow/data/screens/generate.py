@@ -19,16 +19,16 @@ Screens = dict[str, list[tuple[str, Box]]]
 """Each image's instructions, with their boxes from 0 to 1."""
 
 
-def generate_screens(settings: ScreensSettings, out: Path, threads: int = 1) -> None:
+def generate_screens(settings: ScreensSettings, out: Path, workers: int = 1) -> None:
     """Rendered screens resume from what an earlier call left in `out`."""
     (out / "images").mkdir(exist_ok=True)
-    screens = _render(settings, threads, out) if settings.rendered else _draw(settings, out)
+    screens = _render(settings, workers, out) if settings.rendered else _draw(settings, out)
     swapped = _swap_labels(list(screens.values()), settings.swapped_labels, Random(settings.seed))
     write_jsonl(out / "swapped.jsonl", ({"record": record, "turn": 2 * target + 1} for record, target in swapped))
     write_json(out / "screens.json", [conversation(name, targets, "xyxy-unit") for name, targets in screens.items()])
 
 
-def _render(settings: ScreensSettings, threads: int, out: Path) -> Screens:
+def _render(settings: ScreensSettings, workers: int, out: Path) -> Screens:
     try:
         from groundflow.data.screens.harvest.run import harvest
     except ModuleNotFoundError as error:
@@ -36,7 +36,7 @@ def _render(settings: ScreensSettings, threads: int, out: Path) -> Screens:
             f"`pages` and `style: widgets` need the package {error.name}. "
             'In groundflow\'s folder, run: pip install ".[harvest]"'
         ) from None
-    return harvest(settings, threads, out)
+    return harvest(settings, workers, out)
 
 
 def _draw(settings: ScreensSettings, out: Path) -> Screens:

@@ -25,11 +25,11 @@ from groundflow.errors import UserError
 REASONS = ("covered", "clipped", "ambiguous", "unnamed", "disabled", "moving")
 
 
-def harvest(settings: ScreensSettings, threads: int, out: Path) -> dict[str, list[tuple[str, Box]]]:
+def harvest(settings: ScreensSettings, workers: int, out: Path) -> dict[str, list[tuple[str, Box]]]:
     """Fills `images/`, writes `harvest.json`, and returns each image's targets."""
     run = _Run(settings, out)
     # One tab more than cores, as a tab spends part of its time waiting.
-    asyncio.run(run.gather(tabs=threads + 1))
+    asyncio.run(run.gather(tabs=workers + 1))
     screens = [screen for number in sorted(run.visits) for screen in run.visits[number]][: settings.count]
     dropped = {reason: sum(screen.dropped.get(reason, 0) for screen in screens) for reason in REASONS}
     report = {

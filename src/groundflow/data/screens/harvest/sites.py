@@ -2,9 +2,8 @@
 
 import asyncio
 import mimetypes
-from abc import ABC, abstractmethod
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from random import Random
 from urllib.parse import quote, unquote, urlsplit
 
@@ -12,6 +11,7 @@ from playwright.async_api import Route
 
 from groundflow.config.screens import ScreensSettings
 from groundflow.data.screens import vocabulary
+from groundflow.data.screens.folder import site_files
 from groundflow.data.screens.harvest.browser import PageError, Tab
 from groundflow.data.screens.widgets import assets, desktop
 from groundflow.errors import UserError
@@ -21,7 +21,9 @@ ORIGIN = "http://pages.localhost/"
 QUIET_SECONDS, MOST_WAITS = 0.15, 20
 
 
-class Site(ABC):
+class Site:
+    files: dict[str, Path]
+    """All that its pages may load, if it is offline."""
     pages: list[str]
     """As the user knows them."""
     offline = True
@@ -35,8 +37,17 @@ class Site(ABC):
     def url(self, page: str) -> str:
         return ORIGIN + quote(page)
 
-    @abstractmethod
-    async def serve(self, route: Route) -> None: ...
+    async def serve(self, route: Route) -> None:
+        if not route.request.url.startswith(ORIGIN):
+            return await route.abort()
+        if not (file := self.files.get(unquote(urlsplit(route.request.url).path).lstrip("/"))):
+            return await route.fulfill(status=404)
+        body, kind = file.read_bytes(), mimetypes.guess_type(file)[0] or "application/octet-stream"
+        # Chromium recognises UTF-8 in a file that it opens, but not in one that it is sent.
+        with suppress(UnicodeDecodeError):
+            body.decode()
+            kind += "; charset=utf-8"
+        await route.fulfill(body=body, content_type=kind)
 
     async def open(self, tab: Tab, page: str) -> None:
         waiting = set()
@@ -82,17 +93,11 @@ class Urls(Site):
 class Folder(Site):
     def __init__(self, settings: ScreensSettings, folder: Path) -> None:
         super().__init__(settings)
-        if not folder.is_dir():
-            raise UserError(f"`pages` must be a folder of HTML, or a list of URLs. There is no folder {folder}.")
-        self.folder = folder
-        files = [file.relative_to(folder) for file in folder.rglob("*") if file.suffix.lower() in (".html", ".htm")]
-        self.pages = sorted(file.as_posix() for file in files if not _is_private(file) and (folder / file).is_file())
+        self.files = site_files(folder)
+        pages = [name for name in self.files if name.lower().endswith((".html", ".htm"))]
+        self.pages = [name for name in pages if "node_modules" not in name.split("/")]
         if not self.pages:
             raise UserError(f"{folder} holds no .html file. Point `pages` at the folder of your built site.")
-
-    async def serve(self, route: Route) -> None:
-        path = _path(route)
-        await _answer(route, self.folder / path if path and not _is_hidden(path) else None)
 
 
 class Widgets(Site):
@@ -101,10 +106,7 @@ class Widgets(Site):
 
     def __init__(self, settings: ScreensSettings) -> None:
         super().__init__(settings)
-        self.pages = [assets.PAGE]
-
-    async def serve(self, route: Route) -> None:
-        await _answer(route, assets.files().get(str(_path(route))))
+        self.files, self.pages = assets.files(), [assets.PAGE]
 
     async def open(self, tab: Tab, page: str) -> None:
         await tab.page.goto(self.url(page))
@@ -118,34 +120,3 @@ def site_of(settings: ScreensSettings) -> Site:
     if isinstance(settings.pages, Path):
         return Folder(settings, settings.pages)
     return Urls(settings, settings.pages) if settings.pages else Widgets(settings)
-
-
-def _path(route: Route) -> PurePosixPath | None:
-    """Within the site. None for any other address."""
-    if not route.request.url.startswith(ORIGIN):
-        return None
-    return PurePosixPath(unquote(urlsplit(route.request.url).path).lstrip("/"))
-
-
-def _is_hidden(path: Path | PurePosixPath) -> bool:
-    """Also true of a path that leads out by `..`."""
-    return any(part.startswith(".") for part in path.parts)
-
-
-def _is_private(page: Path) -> bool:
-    return _is_hidden(page) or "node_modules" in page.parts
-
-
-async def _answer(route: Route, file: Path | None) -> None:
-    if file is None:
-        return await route.abort()
-    try:
-        body = file.read_bytes()
-    except (OSError, ValueError):
-        return await route.fulfill(status=404)
-    kind = mimetypes.guess_type(file)[0] or "application/octet-stream"
-    # Chromium recognises UTF-8 in a file that it opens, but not in one that it is sent.
-    with suppress(UnicodeDecodeError):
-        body.decode()
-        kind += "; charset=utf-8"
-    await route.fulfill(body=body, content_type=kind)
