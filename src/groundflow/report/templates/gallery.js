@@ -74,6 +74,7 @@ function setUpFilters(form) {
       (!result || results(answers[first]).includes(result)) &&
       (!other || answers[first].hit !== answers[second].hit) &&
       `${text}\n${caption}`.toLowerCase().includes(search.toLowerCase()));
+    for (const select of form.querySelectorAll("select")) select.parentElement.dataset.chosen = select.selectedOptions[0].text;
     const masks = gallery.detailed.includes(experiment) ? "" :
       `Only ${gallery.detailed.length} experiments have their masks in this file, and this is not one of them. `;
     document.getElementById("matches").textContent = `${number(matches.length)} of ${number(gallery.scenes.length)} match.`;
