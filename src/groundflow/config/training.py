@@ -1,4 +1,4 @@
-"""Experiments that click with a Seg2Click model. The defaults are the paper's recipe."""
+"""Experiments that train a model, or evaluate a Seg2Click model. The defaults are the paper's recipe."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -42,12 +42,14 @@ class CheckpointExperiment(ModelSettings):
 
 
 class TrainedExperiment(ModelSettings):
-    """Trains a Seg2Click model."""
+    """Trains a model."""
 
     backbone: Annotated[str, Unkeyed]
     """A Hub name or a folder. A Seg2Click checkpoint is fine-tuned, and keeps its decoder."""
     sources: Annotated[list[str] | None, Unkeyed] = Field(None, min_length=1)
     """The sources to train on. By default all."""
+    objective: Literal["mask", "coordinates"] = "mask"
+    """What the model learns: Seg2Click's mask, or to write the target's centre as text."""
     freeze: Cut = "none"
     """Where the frozen part ends: `none`, `vision`, a language block's number, or `all`."""
     prefeatures: bool = True
@@ -132,6 +134,10 @@ class TrainedExperiment(ModelSettings):
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
+        if self.objective == "coordinates" and self.freeze == "all":
+            raise ValueError(
+                "`objective: coordinates` has no decoder, so `freeze: all` would train nothing. Try `freeze: vision`"
+            )
         if self.keep_best and not (self.snapshot_steps and self.validation_share):
             raise ValueError("keep_best chooses among snapshots by validation. Set snapshot_steps and validation_share")
         return self

@@ -1,6 +1,6 @@
 """The one builder of Seg2Click prompts, for training and for prediction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -11,7 +11,7 @@ from groundflow.backbones.grid import Grid
 from groundflow.backbones.packing.forest import to_device
 from groundflow.backbones.processor import Processor
 from groundflow.backbones.prompt import Pieces, Prompt
-from groundflow.data.samples import Sample, Turn
+from groundflow.data.samples import Box, Sample, Turn
 from groundflow.seg2click.pointers import pointer_ids
 
 SYSTEM_PROMPT = "You operate a screen. Point at what the user asks for."
@@ -41,15 +41,14 @@ class DialogueBuilder:
         self.ids = pointer_ids(processor)
 
     def instructions(self, grid: Grid, instructions: Sequence[str]) -> Dialogue:
-        branches = [[text, self.processor.end_of_turn, "\n", *self._answer(CLICK)] for text in instructions]
-        return self._forked(self.system_prompt, grid, branches)
+        return self._forked(self.system_prompt, grid, [self._branch(text, CLICK) for text in instructions])
 
     def sample(self, sample: Sample, *, independent: bool) -> Dialogue:
         """Its queries are in the order of `sample.boxes`."""
         grid = self.processor.grid(sample.width, sample.height)
         system = self.system_prompt if sample.system is None else sample.system
         if independent:
-            return self._forked(system, grid, self._exchanges(sample.turns))
+            return self._forked(system, grid, [self._branch(text, turn) for text, turn, _ in exchanges(sample.turns)])
         pieces: list[str | int] = []
         for number, turn in enumerate(sample.turns):
             if turn.role == "user":
@@ -63,16 +62,8 @@ class DialogueBuilder:
         targeted = [turn.box is not None for turn in sample.turns for _ in turn.parts[1:]]
         return Dialogue(prompt, grid, [at for at, keep in zip(self._queries(prompt), targeted, strict=True) if keep])
 
-    def _exchanges(self, turns: Sequence[Turn]) -> list[Pieces]:
-        exchanges: list[Pieces] = []
-        instruction = ""
-        for turn in turns:
-            if turn.role == "user":
-                # As in evaluation, without the space that `<image>` leaves behind.
-                instruction = "".join(turn.parts).lstrip()
-            elif turn.box and len(turn.parts) > 1:
-                exchanges.append([instruction, self.processor.end_of_turn, "\n", *self._answer(turn)])
-        return exchanges
+    def _branch(self, instruction: str, answer: Turn) -> Pieces:
+        return [instruction, self.processor.end_of_turn, "\n", *self._answer(answer)]
 
     def _answer(self, turn: Turn) -> Pieces:
         pieces = [*self.processor.assistant_header(), self.ids.recipient, f"{turn.recipient}\n", turn.parts[0]]
@@ -89,6 +80,17 @@ class DialogueBuilder:
         back = 2 if self.before_pointer else 0
         text = int(prompt.image_slots[-1])
         return [at - back for at, token in enumerate(prompt.ids[text:], text) if token == self.ids.pointer_pad]
+
+
+def exchanges(turns: Sequence[Turn]) -> Iterator[tuple[str, Turn, Box]]:
+    """Each answer that has a target, between its instruction and its box."""
+    instruction = ""
+    for turn in turns:
+        if turn.role == "user":
+            # As in evaluation, without the space that `<image>` leaves behind.
+            instruction = "".join(turn.parts).lstrip()
+        elif turn.box and len(turn.parts) > 1:
+            yield instruction, turn, turn.box
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,7 @@
 """LoRA on everything above the cut."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
@@ -25,7 +26,8 @@ class AccumulatingLora(lora.Linear):
         return outputs.view(*inputs.shape[:-1], -1)
 
 
-def add_lora(backbone: Backbone, experiment: TrainedExperiment) -> None:
+def add_lora(backbone: Backbone, experiment: TrainedExperiment) -> Any:
+    """Changes the backbone in place. Returns peft's handle, which merges."""
     cut = experiment.freeze
     trained = list(backbone.text_model.layers[cut if isinstance(cut, int) else 0 :])
     if cut == "none":
@@ -43,11 +45,10 @@ def add_lora(backbone: Backbone, experiment: TrainedExperiment) -> None:
         for module in adapted.modules():
             if isinstance(module, lora.Linear):
                 module.__class__ = AccumulatingLora
+    return adapted
 
 
-def save_adapter(
-    tensors: dict[str, Tensor], experiment: TrainedExperiment, folder: Path, base: str | None = None
-) -> None:
+def save_adapter(tensors: dict[str, Tensor], experiment: TrainedExperiment, folder: Path, base: str | None) -> None:
     """In peft's format. peft itself would need the live model, and would write its layers in an order that varies."""
     matrices = {
         name.removeprefix("backbone.model.").replace(".default.", "."): tensor

@@ -12,17 +12,20 @@ import torch
 from accelerate.utils import gather_object
 from torch import Tensor
 
+from groundflow.backbones.base import Backbone
 from groundflow.backbones.devices import local_device
 from groundflow.backbones.packing.prefetch import Prefetcher
 from groundflow.cache.record import note
 from groundflow.errors import Interrupted, UserError
 from groundflow.training.batches import Batch, BatchLoader
+from groundflow.training.export import merged_backbone
 from groundflow.training.logs import RunLog
 from groundflow.training.model import TrainingModel
 from groundflow.training.optimizer import learning_rate, new_accelerator, new_optimizer
 from groundflow.training.progress import RESUME_STATE, snapshot_state, snapshot_steps
 from groundflow.training.schedule import Draw, Packer, Schedule
 from groundflow.training.state import load_state, restore_moments, save_state, whole_moments, whole_weights
+from groundflow.training.validation import count_by_grounder, count_by_head
 
 
 class TrainingLoop:
@@ -124,17 +127,22 @@ class TrainingLoop:
         return total, grad_norm
 
     @torch.no_grad()
-    def validate(self) -> tuple[int, int]:
+    def validate(self) -> list[int]:
         """Hits, and targets."""
-        selection, size = self.loader.selection, self.experiment.batch_size * self.packer.ranks
-        held_out = [Draw(record) for record in selection.validation.tolist()]
-        model = self.wrapped if self.sharded else self.model
-        model.eval()
-        hits = torch.zeros((), device=self.model.device)
-        with closing(self.prefetch(held_out[at : at + size] for at in range(0, len(held_out), size))) as batches:
-            for batch in batches:
-                hits += model(batch) * bool(batch.weight)
-        return int(self.accelerator.reduce(hits, "sum")), int(selection.targets[selection.validation].sum())
+        loader, model, rank, ranks = self.loader, self.model, self.packer.rank, self.packer.ranks
+        held_out = [Draw(record) for record in loader.selection.validation.tolist()]
+
+        def merged() -> Backbone:
+            weights = whole_weights(self.weights, sharded=self.sharded)
+            return merged_backbone(loader.objective, weights, model.device, model.precision)
+
+        if grounder := loader.objective.grounder(merged, loader.selection.summary["system_prompt"]):
+            counts = count_by_grounder(grounder, loader, held_out[rank::ranks])
+        else:
+            size = self.experiment.batch_size * ranks
+            with closing(self.prefetch(held_out[at : at + size] for at in range(0, len(held_out), size))) as batches:
+                counts = count_by_head(self.wrapped if self.sharded else model, batches)
+        return self.accelerator.reduce(torch.tensor(counts, device=model.device), "sum").tolist()
 
     def save(self, file: Path, *, moments: bool) -> None:
         tensors = whole_weights(self.weights, sharded=self.sharded)

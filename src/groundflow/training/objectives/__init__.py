@@ -6,7 +6,10 @@ from groundflow.backbones.loading import load_processor
 from groundflow.config.training import TrainedExperiment
 from groundflow.errors import UserError
 from groundflow.training.objectives.base import Objective
+from groundflow.training.objectives.coordinates import CoordinatesObjective
 from groundflow.training.objectives.mask import MaskObjective
+
+OBJECTIVES: dict[str, type[Objective]] = {"mask": MaskObjective, "coordinates": CoordinatesObjective}
 
 
 def objective_of(experiment: TrainedExperiment, backbone: Path) -> Objective:
@@ -16,4 +19,4 @@ def objective_of(experiment: TrainedExperiment, backbone: Path) -> Objective:
             f"freeze: {experiment.freeze} is past the last block of {experiment.backbone}, which is "
             f"{processor.blocks - 1}. To train the decoder alone, use freeze: all."
         )
-    return MaskObjective(experiment, processor)
+    return OBJECTIVES[experiment.objective](experiment, processor)

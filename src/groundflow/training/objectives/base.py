@@ -1,7 +1,7 @@
 """What an objective gives the loop: the prompt, the loss, and its part of the finished model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,9 @@ from groundflow.backbones.loading import load_backbone
 from groundflow.backbones.processor import Processor
 from groundflow.config.base import Precision
 from groundflow.config.training import TrainedExperiment
-from groundflow.data.samples import Sample
+from groundflow.data.clicks import Click
+from groundflow.data.samples import Box, Sample
+from groundflow.grounders.base import Grounder
 from groundflow.seg2click.decoder import Context
 from groundflow.seg2click.dialogue import Dialogue
 
@@ -23,7 +25,7 @@ class Head(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, contexts: Sequence[Context], targets: Sequence[Any]) -> Tensor:
-        """The summed loss of a pack's records."""
+        """The summed loss of a pack's records. In evaluation mode, their hits, unless the objective has a grounder."""
 
     def tensors(self) -> dict[str, Tensor]:
         """Its own weights and statistics, by their names in the resume state."""
@@ -63,3 +65,14 @@ class Objective(ABC):
     @abstractmethod
     def save_head(self, tensors: dict[str, Tensor], system_prompt: str | None, folder: Path) -> None:
         """Writes what a grounder needs beside the backbone."""
+
+    def grounder(self, load: Callable[[], Backbone], system_prompt: str | None) -> Grounder | None:
+        """What clicks in validation, on the backbone that `load` gives. None where the head counts hits itself."""
+        return None
+
+
+def is_hit(click: Click, box: Box, size: tuple[int, int]) -> bool:
+    """The click is on a screenshot of `size`, and the box is in 0-1."""
+    if click.x is None or click.y is None:
+        return False
+    return box[0] <= click.x / size[0] <= box[2] and box[1] <= click.y / size[1] <= box[3]

@@ -15,7 +15,7 @@ from groundflow.data.samples import Box
 from groundflow.seg2click.click import click_from_mask
 from groundflow.seg2click.decoder import CHUNK_CELLS, Context, MaskDecoder, Standardiser, chunk_size
 from groundflow.seg2click.loss import mask_losses, pixel_bounds
-from groundflow.training.objectives.base import Head
+from groundflow.training.objectives.base import Head, is_hit
 
 Targets = Sequence[Sequence[Box]]
 
@@ -85,7 +85,6 @@ class MaskHead(Head):
         device = contexts[0].queries.device
         with torch.autocast(device.type, enabled=False):
             for context, boxes in zip(contexts, targets, strict=True):
-                for logits, (x0, y0, x1, y1) in zip(self.decoder.logits(context), boxes, strict=True):
-                    click = click_from_mask(logits.sigmoid().cpu().numpy(), (1, 1))
-                    hits += click.x is not None and click.y is not None and x0 <= click.x <= x1 and y0 <= click.y <= y1
+                for logits, box in zip(self.decoder.logits(context), boxes, strict=True):
+                    hits += is_hit(click_from_mask(logits.sigmoid().cpu().numpy(), (1, 1)), box, (1, 1))
         return torch.tensor(float(hits), device=device)
