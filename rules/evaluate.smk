@@ -6,6 +6,7 @@ rule evaluate:
     input:
         GROUNDFLOW.each("results/eval/{experiment}/{benchmark}/metrics.json", inputs.evaluation.pairs),
         GROUNDFLOW.each("results/eval/{experiment}/{benchmark}/examples.csv", inputs.evaluation.pairs),
+        GROUNDFLOW.each("results/eval/{experiment}/{benchmark}/snapshots.json", inputs.evaluation.pairs_with_snapshots),
 
 
 rule predict:

@@ -17,9 +17,23 @@ rule select_records:
     output:
         directory("results/jobs/select_records/{experiment}"),
     params:
-        experiment=inputs.training.data_settings,
+        experiment=inputs.training.selection_settings,
     shell:
         LibraryCall("training.selection:select")
+
+
+rule list_reads:
+    """What a run that `max_steps` cuts short will read. Nothing else is extracted for it."""
+    input:
+        selection="results/jobs/select_records/{experiment}",
+    output:
+        directory("results/jobs/list_reads/{experiment}"),
+    localrule: True
+    params:
+        experiment=inputs.training.experiment,
+        weights=inputs.training.weights,
+    shell:
+        LibraryCall("training.reads:list_reads")
 
 
 rule extract_vision:
@@ -28,6 +42,7 @@ rule extract_vision:
         ancient("results/jobs/select_records/{experiment}"),
         backbone=inputs.training.backbone,
         sources=inputs.training.sources,
+        reads=inputs.training.shared_reads,
     output:
         directory("results/jobs/extract_vision/{experiment}/{shard}"),
     params:
@@ -39,11 +54,30 @@ rule extract_vision:
         LibraryCall("prefeatures.extract:extract_vision", on="gpu", resumes=True)
 
 
+rule extract_crops:
+    """The vision features of the crops that `augment` adds."""
+    input:
+        backbone=inputs.training.backbone,
+        sources=inputs.training.sources,
+        selection="results/jobs/select_records/{experiment}",
+        reads=inputs.training.reads,
+    output:
+        directory("results/jobs/extract_crops/{experiment}/{shard}"),
+    params:
+        experiment=inputs.training.data_settings,
+        pool=inputs.training.vision_pool,
+        shard=lambda w: int(w.shard),
+        shards=lambda w: w.config.experiments[w.experiment].shards,
+    shell:
+        LibraryCall("training.prefeatures:extract_crops", on="gpu", resumes=True)
+
+
 rule extract_language:
     input:
         backbone=inputs.training.backbone,
         selection="results/jobs/select_records/{experiment}",
         vision_folders=inputs.training.vision_shards,
+        reads=inputs.training.reads,
     output:
         directory("results/jobs/extract_language/{experiment}/{shard}"),
     params:
@@ -74,6 +108,7 @@ rule validate_prefeatures:
         backbone=inputs.training.backbone,
         selection="results/jobs/select_records/{experiment}",
         manifest_folder="results/prefeatures/{experiment}",
+        reads=inputs.training.reads,
     output:
         directory("results/jobs/validate_prefeatures/{experiment}"),
         "results/validation/{experiment}.json",

@@ -107,12 +107,13 @@ class Run:
     def loader(self):
         return BatchLoader.of(self.experiment, self.backbone, self.folder("selection"), [self.source], self.shards)
 
-    def train(self, name="model", label=None):
+    def train(self, name="model", board=None):
+        from groundflow.generation.load import point_generator
         from groundflow.training.train import train
 
         manifest = self.folder("manifest") if self.experiment.stores_vision else None
         folders = self.folder("selection"), manifest, self.store, self.folder(name)
-        train(self.experiment, self.backbone, [self.source], *folders, label)
+        train(self.experiment, self.backbone, [self.source], *folders, board=board, make_generator=point_generator)
         return self.folder(name)
 
 

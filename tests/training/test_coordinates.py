@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from groundflow.config.generation import GeneratorExperiment
-from groundflow.generation.load import load_generator
+from groundflow.generation.load import load_generator, point_generator
 from groundflow.training.loop import TrainingLoop
 from groundflow.training.model import TrainingModel
 from groundflow.training.objectives import coordinates
@@ -117,7 +117,7 @@ def test_validation_generates_and_leaves_the_run_alone(tiny_backbone, tmp_path):
     for every in (1, 9):
         settings = {"objective": "coordinates", "validation_share": 0.1, "validation_steps": every, "max_steps": 2}
         run = prepared_run(tmp_path / str(every), tiny_backbone("qwen3_5"), range(3), **settings)
-        loop = TrainingLoop(run.loader(), run.folder("model"))
+        loop = TrainingLoop(run.loader(), run.folder("model"), make_generator=point_generator)
         loop.run()
         losses.append(loop.progress.losses)
     assert losses[0] == losses[1]

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -8,16 +9,18 @@ from groundflow.training import logs
 from groundflow.training.loop import TrainingLoop
 from tests.runs import prepared_run
 
+BOARDS = Path("logs/tensorboard")
+
 
 def stop_after_a_step(run, label):
-    loop = TrainingLoop(run.loader(), run.folder("model"), label)
+    loop = TrainingLoop(run.loader(), run.folder("model"), BOARDS / label)
     loop.stop_requested.set()
     with pytest.raises(Interrupted):
         loop.run()
 
 
 def logged_steps(label):
-    return [event.step for event in EventAccumulator(f"logs/tensorboard/{label}").Reload().Scalars("train/loss")]
+    return [event.step for event in EventAccumulator(str(BOARDS / label)).Reload().Scalars("train/loss")]
 
 
 def test_tensorboard_has_a_run_by_its_name_while_it_lasts(tiny_backbone, tmp_path, monkeypatch):
@@ -25,7 +28,7 @@ def test_tensorboard_has_a_run_by_its_name_while_it_lasts(tiny_backbone, tmp_pat
     run = prepared_run(tmp_path, tiny_backbone("qwen2_vl"), freeze="all", max_steps=3)
     stop_after_a_step(run, "first")
     assert logged_steps("first") == [1]
-    run.train(label="renamed")
+    run.train(board=BOARDS / "renamed")
     assert logged_steps("renamed") == [1, 2, 3]
 
 
@@ -39,7 +42,7 @@ def test_mlflow_gets_one_run_through_a_resume(tiny_backbone, tmp_path, monkeypat
     settings = {"freeze": "all", "max_steps": 3, "validation_share": 0.2, "report_to": "mlflow"}
     run = prepared_run(tmp_path, tiny_backbone("qwen2_vl"), **settings)
     stop_after_a_step(run, "mine")
-    summary = json.loads((run.train(label="mine") / "training.json").read_text())
+    summary = json.loads((run.train(board=BOARDS / "mine") / "training.json").read_text())
     [tracked] = mlflow.search_runs(experiment_names=["groundflow"], output_format="list")
     assert (tracked.info.run_name, tracked.data.params["max_steps"]) == ("mine", "3")
     for metric, key in (("train/loss", "loss"), ("eval/hit_at_1", "validation")):

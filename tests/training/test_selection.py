@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from groundflow.data.jsonl import read_jsonl, write_jsonl
 from groundflow.data.samples import Sample
 from groundflow.errors import UserError
-from groundflow.training.selection import Selection, select
+from groundflow.training.selected import Selection
+from groundflow.training.selection import select
 from tests.runs import colour_source, prepared_run, source_of, tiny_experiment
 
 
@@ -53,15 +54,15 @@ def selected(tiny_backbone, tmp_path_factory):
 
     def selected(*weights, **settings):
         out = tmp_path_factory.mktemp("selection")
-        select(tiny_experiment(backbone, **settings), backbone, sources, {}, out, weights)
-        return Selection(out)
+        select(tiny_experiment(backbone, **settings), backbone, sources, {}, out)
+        return Selection(out, weights)
 
     return selected
 
 
 def test_weights_repeat_and_thin_exactly_and_leave_the_records_and_the_split_alone(selected):
     plain, before = selected(validation_share=0.25), 0
-    assert selected(1, 1.0, validation_share=0.25).fingerprint() == plain.fingerprint()
+    assert selected(1, 1.0, validation_share=0.25).training.tolist() == plain.training.tolist()
     first = plain.training[plain.training < 12]
     for weight in (0.001, 0.3, 0.5, 1.5, 2, 2.7):
         selection = selected(weight, 1, validation_share=0.25)
@@ -70,7 +71,7 @@ def test_weights_repeat_and_thin_exactly_and_leave_the_records_and_the_split_alo
         assert np.ptp(uses[first]) <= 1 and (uses >= before).all()
         assert selection.training[selection.training >= 12].tolist() == plain.training[len(first) :].tolist()
         assert selection.validation.tolist() == plain.validation.tolist()
-        assert selection.records.path.read_bytes() == plain.records.path.read_bytes()
+        assert selection.fingerprint() != plain.fingerprint()
         assert selection.summary["training"] == {"records": uses.sum(), "targets": uses @ selection.targets}
         before = uses
 

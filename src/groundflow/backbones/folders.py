@@ -9,6 +9,7 @@ from groundflow.errors import UserError
 
 ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 DECODER_MANIFEST = "phase1_mask_decoder.json"
+PROMPT_FILE = "groundflow_prompt.json"
 WEIGHTS, WEIGHTS_INDEX = "model.safetensors", "model.safetensors.index.json"
 # The old and the new name of one file. A base's file must not hide an adapter's that has the other name.
 SAME_FILE = [{"preprocessor_config.json", "processor_config.json"}, {"chat_template.json", "chat_template.jinja"}]
@@ -22,6 +23,11 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise UserError(f"{path.parent} is not a model folder: its {path.name} holds no settings.")
     return content
+
+
+def recorded_prompt(folder: Path) -> dict[str, Any]:
+    """How a model that was trained here to write coordinates is asked, as a `generator` experiment's settings."""
+    return read_json(folder / PROMPT_FILE) if (folder / PROMPT_FILE).exists() else {}
 
 
 def model_folder(name: str | Path) -> Path:
@@ -69,6 +75,8 @@ def model_files(folder: Path) -> dict[str, Path]:
 def unmerged_adapters(folder: Path) -> list[Path]:
     """The folders of the adapters to apply, in order."""
     if base := base_name(folder):
-        return [*unmerged_adapters(model_folder(base)), folder]
+        # A snapshot under `freeze: all` only names its base.
+        is_empty = read_json(folder / ADAPTER_CONFIG).get("target_modules") == []
+        return unmerged_adapters(model_folder(base)) + [folder] * (not is_empty)
     # A Seg2Click model's weights are always merged, though the released ones keep their adapter beside them.
     return [folder] if (folder / ADAPTER_CONFIG).exists() and not (folder / DECODER_MANIFEST).exists() else []

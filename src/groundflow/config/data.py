@@ -31,7 +31,7 @@ class SourceSettings(Section):
     """A larger share of bad records stops the run."""
     sampling_strategy: Sampling = "all"
     """`all`, or `first:N`, `end:N` or `random:N`, with N a count or a percentage."""
-    # Unkeyed, so that it redoes no verification. Selection takes it as an argument of its own.
+    # Unkeyed, so that it redoes no verification. Training takes it as an argument of its own.
     weight: Annotated[float, Unkeyed] = Field(1.0, gt=0, le=1000)
     """Times that an epoch uses each record. 2 repeats the source; 0.25 uses a fixed quarter of it."""
     shards: Annotated[int, Unkeyed] = Field(1, ge=1, le=256)

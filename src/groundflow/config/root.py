@@ -137,7 +137,8 @@ class Config(Section):
             raise ValueError(f"{where}.refine must name an experiment with neither `refine` nor `predictions`.")
         if experiment.rerank and not self.prober:
             raise ValueError(f"{where}.rerank needs a `prober` section.")
-        if experiment.rerank and isinstance(refined, GeneratorExperiment | EndpointExperiment):
+        writes = isinstance(refined, TrainedExperiment) and refined.objective == "coordinates"
+        if experiment.rerank and (writes or isinstance(refined, GeneratorExperiment | EndpointExperiment)):
             raise ValueError(f"{where}.rerank chooses among a mask's regions, and a generator has no mask.")
         if experiment.abstain_below and isinstance(refined, EndpointExperiment):
             raise ValueError(f"{where}.abstain_below needs a confidence, and an endpoint gives none.")

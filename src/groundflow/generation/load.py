@@ -6,6 +6,7 @@ from pathlib import Path
 
 from groundflow.backbones.base import Backbone
 from groundflow.backbones.florence2 import Florence2
+from groundflow.backbones.folders import recorded_prompt
 from groundflow.backbones.loading import load_chat_backbone
 from groundflow.backbones.processor import Processor
 from groundflow.backbones.registry import is_florence
@@ -27,6 +28,8 @@ def load_generator(folder: str | Path, experiment: GeneratorExperiment) -> Gener
     check_settings(folder, experiment)
     if is_florence(folder):
         return box_generator(Florence2.load(folder, precision=precision, compile=experiment.compile), experiment)
+    unset = {name: value for name, value in recorded_prompt(folder).items() if getattr(experiment, name, 0) is None}
+    experiment = experiment.model_copy(update=unset)
     pixels = {"min_pixels": experiment.min_pixels, "max_pixels": experiment.max_pixels}
     return point_generator(load_chat_backbone(folder, precision=precision, **pixels), experiment)
 

@@ -31,6 +31,8 @@ class Output:
 
     job: str
     path: str = ""
+    if_any: bool = False
+    """A result without files is left out of the key, as if there were no such argument."""
 
 
 @dataclass(frozen=True)

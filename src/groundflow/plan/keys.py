@@ -43,6 +43,8 @@ class Keys:
             match part:
                 case Call() | Code():
                     modules.add(part.module)
+                case Output(if_any=True) if not self.outputs(part.job):
+                    pass
                 case File() | Images() | Output() | Model():
                     recipe.inputs[label] = self.digest(part)
                     models += [part] if isinstance(part, Model) else []

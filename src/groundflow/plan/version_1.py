@@ -26,6 +26,8 @@ def translated(origin: Origin, recipe: Recipe) -> Origin:
         return origin
     settings = {name: value for name, value in origin.settings.items() if name != "call" and value not in _FUNCTIONS}
     settings |= {name: default for name, default in _defaults(settings, recipe).items() if not settings.get(name, True)}
+    if origin.stage == "select_records":
+        settings["experiment.validation_seed"] = settings["experiment.seed"]
     scores = sorted(name for name in origin.inputs if name.startswith("label_scores."))
     renamed = {name: f"label_scores.{number}" for number, name in enumerate(scores)}
     inputs = {renamed.get(name, name): value for name, value in origin.inputs.items() if name not in _REPEATED_INPUTS}

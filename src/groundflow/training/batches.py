@@ -16,7 +16,7 @@ from groundflow.prefeatures.schema import language_id, states_entering_block, st
 from groundflow.seg2click.dialogue import Dialogue
 from groundflow.training.objectives import Objective, objective_of
 from groundflow.training.schedule import Draw, Pack, Size
-from groundflow.training.selection import Selection
+from groundflow.training.selected import Selection
 from groundflow.training.views import View, view_of
 
 
@@ -52,9 +52,10 @@ class BatchLoader:
         selection: Path,
         sources: Sequence[SourceFiles] = (),
         shards: Sequence[Path] = (),
+        weights: Sequence[float] = (),
     ) -> Self:
         images = [source.images for source in sources]
-        return cls(objective_of(experiment, backbone), Selection(selection), images, Prefeatures(shards))
+        return cls(objective_of(experiment, backbone), Selection(selection, weights), images, Prefeatures(shards))
 
     def __call__(self, pack: Pack) -> Batch:
         return Batch([self.record(draw) for draw in pack.draws], pack.weight, pack.last)

@@ -12,34 +12,31 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from groundflow.cache.files import write_atomically
-from groundflow.cache.store import LOGS
 from groundflow.config.training import TrainedExperiment
 from groundflow.errors import UserError
 from groundflow.training.progress import RESUME_STATE
 
 LOGGED_POINTS = 1000
-BOARDS = LOGS / "tensorboard"
-"""Has a folder for each experiment, by name. The events in a model's own folder are under its key until it is done."""
 
 
 class RunLog:
-    """Only the first rank writes."""
+    """Only the first rank writes. `board` is a further folder for TensorBoard, which has the experiment's name."""
 
-    def __init__(self, accelerator: Accelerator, name: str | None, done: int, steps: int, out: Path) -> None:
-        self.accelerator, self.name, self.out = accelerator, name, out
+    def __init__(self, accelerator: Accelerator, board: Path | None, done: int, steps: int, out: Path) -> None:
+        self.accelerator, self.board, self.out = accelerator, board, out
         self.interval = max(1, steps // LOGGED_POINTS)
         self.bar = tqdm(
             desc="Training", total=steps, initial=done, unit="step", disable=not accelerator.is_main_process
         )
-        self.boards = []
+        self.writers = []
         if accelerator.is_main_process:
             folders = [out / "tensorboard"]
-            if name:
+            if board:
                 # It may hold an earlier model's events, or lack those from before the experiment was renamed.
-                shutil.rmtree(BOARDS / name, ignore_errors=True)
+                shutil.rmtree(board, ignore_errors=True)
                 folders[0].mkdir(exist_ok=True)
-                folders.append(shutil.copytree(folders[0], BOARDS / name))
-            self.boards = [SummaryWriter(folder, purge_step=done + 1) for folder in folders]
+                folders.append(shutil.copytree(folders[0], board))
+            self.writers = [SummaryWriter(folder, purge_step=done + 1) for folder in folders]
 
     def start_trackers(self, experiment: TrainedExperiment) -> None:
         """A resumed run goes on in the same run of each tracker."""
@@ -51,9 +48,10 @@ class RunLog:
                 raise UserError(f"report_to names {tracker}, which is not installed. Run `pip install {tracker}`.")
         file = self.out / RESUME_STATE.with_name("trackers.json")
         runs = json.loads(file.read_bytes()) if file.exists() else {}
+        name, logs = (self.board.name, self.board.parents[1]) if self.board else (None, None)
         options = {
-            "wandb": {"name": self.name, "id": runs.get("wandb"), "resume": "allow", "dir": LOGS},
-            "mlflow": {"run_name": self.name, "run_id": runs.get("mlflow")},
+            "wandb": {"name": name, "id": runs.get("wandb"), "resume": "allow", "dir": logs},
+            "mlflow": {"run_name": name, "run_id": runs.get("mlflow")},
         }
         self.accelerator.init_trackers(os.environ.get("WANDB_PROJECT", "groundflow"), experiment.keyed(), options)
         for each in self.accelerator.trackers:
@@ -75,16 +73,16 @@ class RunLog:
 
     def close(self) -> None:
         self.bar.close()
-        for board in self.boards:
-            board.close()
+        for writer in self.writers:
+            writer.close()
         for tracker in self.accelerator.trackers:
             tracker.finish()
 
     def _write(self, values: dict[str, float], step: int) -> None:
-        for board in self.boards:
+        for writer in self.writers:
             for name, value in values.items():
-                board.add_scalar(name, value, step)
-            board.flush()
+                writer.add_scalar(name, value, step)
+            writer.flush()
         try:
             self.accelerator.log(values, step)
         except Exception as error:  # each tracker fails in its own way, and none is worth a run

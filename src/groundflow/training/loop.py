@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, nullcontext
 from pathlib import Path
 from threading import Event
@@ -12,11 +12,12 @@ import torch
 from accelerate.utils import gather_object
 from torch import Tensor
 
-from groundflow.backbones.base import Backbone
 from groundflow.backbones.devices import local_device
 from groundflow.backbones.packing.prefetch import Prefetcher
 from groundflow.cache.record import note
+from groundflow.config.generation import GeneratorExperiment
 from groundflow.errors import Interrupted, UserError
+from groundflow.grounders.base import Grounder
 from groundflow.training.batches import Batch, BatchLoader
 from groundflow.training.export import merged_backbone
 from groundflow.training.logs import RunLog
@@ -29,9 +30,16 @@ from groundflow.training.validation import count_by_grounder, count_by_head
 
 
 class TrainingLoop:
-    def __init__(self, loader: BatchLoader, out: Path, name: str | None = None) -> None:
+    def __init__(
+        self,
+        loader: BatchLoader,
+        out: Path,
+        board: Path | None = None,
+        make_generator: Callable[..., Grounder] | None = None,
+    ) -> None:
         experiment, selection, device = loader.objective.experiment, loader.selection, local_device()
-        self.experiment, self.loader, self.out, self.name = experiment, loader, out, name
+        self.experiment, self.loader, self.out = experiment, loader, out
+        self.board, self.make_generator = board, make_generator
         self.schedule = Schedule(experiment, selection.training)
         self.sharded = experiment.strategy != "ddp"
         self.stop_requested = Event()
@@ -71,7 +79,7 @@ class TrainingLoop:
         started = saved_at = time.monotonic()
         with (
             closing(self.prefetch(self.schedule.batches(self.step))) as batches,
-            closing(RunLog(self.accelerator, self.name, self.step, steps, self.out)) as log,
+            closing(RunLog(self.accelerator, self.board, self.step, steps, self.out)) as log,
         ):
             log.start_trackers(experiment)
             while self.step < steps:
@@ -131,13 +139,14 @@ class TrainingLoop:
         """Hits, and targets."""
         loader, model, rank, ranks = self.loader, self.model, self.packer.rank, self.packer.ranks
         held_out = [Draw(record) for record in loader.selection.validation.tolist()]
-
-        def merged() -> Backbone:
+        if settings := loader.objective.generator_settings(loader.selection.summary["system_prompt"]):
+            assert self.make_generator, "Validating written answers needs a generator."
             weights = whole_weights(self.weights, sharded=self.sharded)
-            return merged_backbone(loader.objective, weights, model.device, model.precision)
-
-        if grounder := loader.objective.grounder(merged, loader.selection.summary["system_prompt"]):
-            counts = count_by_grounder(grounder, loader, held_out[rank::ranks])
+            backbone = merged_backbone(loader.objective, weights, model.device, model.precision)
+            asked = GeneratorExperiment.model_validate({"generator": ""} | settings)
+            counts = count_by_grounder(
+                self.make_generator(backbone=backbone, experiment=asked), loader, held_out[rank::ranks]
+            )
         else:
             size = self.experiment.batch_size * ranks
             with closing(self.prefetch(held_out[at : at + size] for at in range(0, len(held_out), size))) as batches:

@@ -1,6 +1,7 @@
 """Which views of which records a run reads, so that one cut short by `max_steps` extracts no others."""
 
 import json
+from collections.abc import Sequence
 from itertools import chain, product
 from pathlib import Path
 
@@ -8,14 +9,14 @@ from groundflow.config.training import TrainedExperiment
 from groundflow.data.jsonl import write_json
 from groundflow.prefeatures.pool import SCREENSHOTS
 from groundflow.training.schedule import Draw, Schedule
-from groundflow.training.selection import Selection
+from groundflow.training.selected import Selection
 
 DRAWS = "draws.json"
 
 
-def list_reads(experiment: TrainedExperiment, selection: Path, out: Path) -> None:
+def list_reads(experiment: TrainedExperiment, selection: Path, out: Path, weights: Sequence[float] = ()) -> None:
     """Writes nothing for a run that reads over half of the records. Such runs share one extraction, of everything."""
-    records = Selection(selection)
+    records = Selection(selection, weights)
     schedule = Schedule(experiment, records.training)
     if 2 * schedule.steps * experiment.batch_size > len(records.training):
         return

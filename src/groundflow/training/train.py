@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from groundflow.config.training import TrainedExperiment
 from groundflow.data.jsonl import write_json
 from groundflow.data.sources import SourceFiles
 from groundflow.errors import UserError
+from groundflow.grounders.base import Grounder
 from groundflow.prefeatures.pool import read_shard_list
 from groundflow.training.batches import BatchLoader
 from groundflow.training.export import chosen_step, export
@@ -24,7 +25,7 @@ from groundflow.training.logs import LOGGED_POINTS
 from groundflow.training.loop import TrainingLoop
 from groundflow.training.objectives import Objective
 from groundflow.training.progress import RESUME_STATE, Progress
-from groundflow.training.selection import Selection
+from groundflow.training.selected import Selection
 
 
 def train(
@@ -35,14 +36,19 @@ def train(
     manifest_folder: Path | None,
     store: Path,
     out: Path,
-    name: str | None = None,
+    weights: Sequence[float] = (),
+    board: Path | None = None,
+    make_generator: Callable[..., Grounder] | None = None,
 ) -> None:
-    """`manifest_folder` is None where no prefeatures are stored. `name` labels the run for TensorBoard and trackers."""
+    """`manifest_folder` is None where no prefeatures are stored.
+
+    `make_generator` validates written answers. It is handed in, so that a mask model rests on no code of generation's.
+    """
     shards = read_shard_list(store, manifest_folder) if manifest_folder else []
-    loader = BatchLoader.of(experiment, backbone, selection, sources, shards)
+    loader = BatchLoader.of(experiment, backbone, selection, sources, shards, weights)
     objective, records = loader.objective, loader.selection
     with _plain_failures(out), denormals_flushed():
-        loop = TrainingLoop(loader, out, name)
+        loop = TrainingLoop(loader, out, board, make_generator)
         previous = signal.signal(signal.SIGTERM, lambda *_: loop.stop_requested.set())
         try:
             loop.run()

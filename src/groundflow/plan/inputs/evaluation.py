@@ -10,6 +10,8 @@ from groundflow.plan.arguments import Call, Deferred, File, Model, Output, Pixel
 from groundflow.plan.graph import Wildcards
 from groundflow.plan.inputs import paths, probing
 
+_PREDICTOR = "seg2click.predictor:Predictor.from_pretrained"
+
 
 def pairs(config: Config) -> list[tuple[str, str]]:
     return [(name, benchmark) for name, each in config.experiments.items() for benchmark in config.benchmarks_of(each)]
@@ -17,6 +19,23 @@ def pairs(config: Config) -> list[tuple[str, str]]:
 
 def grounder(w: Wildcards) -> Deferred:
     return Deferred(_grounder(w, w.experiment))
+
+
+def pairs_with_snapshots(config: Config) -> list[tuple[str, str]]:
+    return [pair for pair in pairs(config) if getattr(config.experiments[pair[0]], "snapshot_steps", None)]
+
+
+def snapshot_base(w: Wildcards) -> dict[str, Model]:
+    """The finished model, to which the snapshots' adapters apply."""
+    return {"base": Model(Output(f"train_model/{w.experiment}"))}
+
+
+def snapshot_grounder(w: Wildcards) -> Deferred:
+    return Deferred(_trained_grounder(w.config, w.experiment)[0])
+
+
+def snapshot_argument(w: Wildcards) -> str:
+    return _trained_grounder(w.config, w.experiment)[1]
 
 
 def shards(w: Wildcards) -> int:
@@ -55,12 +74,22 @@ def _grounder(w: Wildcards, name: str) -> Call:
         )
     if isinstance(experiment, GeneratorExperiment):
         return Call("generation.load:load_generator", folder=paths.model(w.config, experiment), experiment=experiment)
-    load = "seg2click.predictor:Predictor.from_pretrained"
     if isinstance(experiment, CheckpointExperiment):
         model = paths.model(w.config, experiment)
-        return Call(load, path=model, **experiment.keyed() | {"max_pixels": PixelBudget(model, experiment.max_pixels)})
-    precision = cast(TrainedExperiment, experiment).precision
-    return Call(load, path=Model(Output(f"train_model/{name}")), precision=precision)
+        settings = experiment.keyed() | {"max_pixels": PixelBudget(model, experiment.max_pixels)}
+        return Call(_PREDICTOR, path=model, **settings)
+    call, folder_argument = _trained_grounder(w.config, name)
+    call.arguments[folder_argument] = Model(Output(f"train_model/{name}"))
+    return call
+
+
+def _trained_grounder(config: Config, name: str) -> tuple[Call, str]:
+    """A call that lacks only the model's folder, and that argument's name."""
+    experiment = cast(TrainedExperiment, config.experiments[name])
+    if experiment.objective == "mask":
+        return Call(_PREDICTOR, precision=experiment.precision), "path"
+    settings = GeneratorExperiment(generator=name, precision=experiment.precision)
+    return Call("generation.load:load_generator", experiment=settings), "folder"
 
 
 def _unrefined(config: Config, name: str) -> str:

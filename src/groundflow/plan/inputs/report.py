@@ -39,6 +39,9 @@ def results(w: Wildcards) -> Call:
             scores=result(f"score/{name}/{benchmark}"),
             probe=result(f"judge_clicks/{name}/{benchmark}"),
             jobs=[f"predict/{name}/{benchmark}/{shard}" for shard in range(evaluation.shard_count(config, name))],
+            snapshots=Output(job, "snapshots.json")
+            if (job := f"score_snapshots/{name}/{benchmark}") in others
+            else None,
             refused=NotInKey(Output(f"score/{name}/{benchmark}", REFUSAL)),
         )
         for name, benchmark in evaluation.pairs(config)

@@ -1,12 +1,24 @@
 """For rules/prefeatures.smk and rules/train.smk."""
 
+import math
 from typing import Any
 
-from groundflow.cache.store import STORE
+from groundflow.cache.store import LOGS, STORE
 from groundflow.config.base import ModelSettings
 from groundflow.config.root import Config
-from groundflow.config.training import TrainedExperiment
-from groundflow.plan.arguments import BySource, Call, Code, FeatureKey, Model, NotInKey, Output, Revision, Settings
+from groundflow.config.training import Cut, TrainedExperiment
+from groundflow.plan.arguments import (
+    BySource,
+    Call,
+    Code,
+    Deferred,
+    FeatureKey,
+    Model,
+    NotInKey,
+    Output,
+    Revision,
+    Settings,
+)
 from groundflow.plan.graph import Wildcards
 from groundflow.plan.inputs import data, paths
 
@@ -24,7 +36,12 @@ _OPTIMIZER = (
     "lora_dropout",
     "decoder_channels",
     "validation_steps",
+    "seed",
+    "snapshot_steps",
+    "keep_best",
 )
+# The selection's bytes stand for it in later jobs.
+_SPLIT = "validation_seed"
 
 
 def trained(config: Config) -> dict[str, TrainedExperiment]:
@@ -48,11 +65,15 @@ def revision(w: Wildcards) -> Revision:
 
 
 def settings(w: Wildcards) -> Settings:
-    return Settings(experiment(w), backbone(w))
+    return Settings(experiment(w), backbone(w), without=(_SPLIT,))
+
+
+def selection_settings(w: Wildcards) -> Settings:
+    return Settings(experiment(w), backbone(w), without=(*_OPTIMIZER, "augment"))
 
 
 def data_settings(w: Wildcards) -> Settings:
-    return Settings(experiment(w), backbone(w), without=_OPTIMIZER)
+    return Settings(experiment(w), backbone(w), without=(*_OPTIMIZER, _SPLIT))
 
 
 def vision_settings(w: Wildcards) -> Settings:
@@ -61,6 +82,30 @@ def vision_settings(w: Wildcards) -> Settings:
 
 def sources(w: Wildcards) -> BySource:
     return BySource({name: data.verified_source(w.config, name) for name in _samples(w)}, _samples(w), as_list=True)
+
+
+def weights(w: Wildcards) -> BySource | list[float]:
+    given = {name: w.config.sources[name].weight for name in _samples(w)}
+    return BySource(given, _samples(w), as_list=True) if set(given.values()) != {1} else []
+
+
+def reads(w: Wildcards) -> Output | NotInKey:
+    return _reads(w.config, w.experiment) or NotInKey(None)
+
+
+def shared_reads(w: Wildcards) -> list[Output]:
+    """Of all the experiments that this one extracts for. Empty if one of them reads everything."""
+    lists = [_reads(w.config, name) for name in _seeing_the_same(w)]
+    return list(filter(None, lists)) if all(lists) else []
+
+
+def board(w: Wildcards) -> NotInKey:
+    return NotInKey(w.config.root / LOGS / "tensorboard" / w.experiment)
+
+
+def make_generator(w: Wildcards) -> Deferred | NotInKey:
+    validates_text = experiment(w).objective == "coordinates" and experiment(w).validation_share
+    return Deferred(Call("generation.load:point_generator")) if validates_text else NotInKey(None)
 
 
 def label_scores(w: Wildcards) -> BySource:
@@ -73,20 +118,23 @@ def store(w: Wildcards) -> NotInKey:
 
 
 def vision_pool(w: Wildcards) -> NotInKey:
-    return _pool(w, FeatureKey(backbone(w), "extract_vision", _extractor(w, "extract_vision")))
+    return _pool(w, FeatureKey(_unchanged_since(w, "vision"), "extract_vision", _extractor(w, "extract_vision")))
 
 
 def language_pool(w: Wildcards) -> NotInKey:
-    return _pool(w, FeatureKey(backbone(w), "extract_language", _extractor(w, "extract_language")))
+    return _pool(
+        w, FeatureKey(_unchanged_since(w, experiment(w).freeze), "extract_language", _extractor(w, "extract_language"))
+    )
 
 
 def vision_shards(w: Wildcards) -> list[Output]:
-    """The first of the experiments that see the same pixels extracts for them all."""
+    """The first of the experiments that see the same pixels extracts whole screenshots for them all."""
     if not experiment(w).stores_vision:
         return []
-    seen = _sees(w.config, experiment(w))
-    name, first = next(pair for pair in trained(w.config).items() if _sees(w.config, pair[1]) == seen)
-    return [Output(f"extract_vision/{name}/{shard}") for shard in range(first.shards)]
+    first = _seeing_the_same(w)[0]
+    whole = [Output(f"extract_vision/{first}/{shard}") for shard in range(trained(w.config)[first].shards)]
+    crops = range(experiment(w).shards if experiment(w).augment else 0)
+    return whole + [Output(f"extract_crops/{w.experiment}/{shard}") for shard in crops]
 
 
 def all_shards(w: Wildcards) -> list[Output]:
@@ -116,6 +164,31 @@ def _extractor(w: Wildcards, stage: str) -> str:
 
 def _samples(w: Wildcards) -> dict[str, Output]:
     return {name: data.samples(name) for name in w.config.sources_of(experiment(w))}
+
+
+def _reads(config: Config, name: str) -> Output | None:
+    experiment = trained(config)[name]
+    return Output(f"list_reads/{name}", if_any=True) if experiment.max_steps and experiment.stores_vision else None
+
+
+def _unchanged_since(w: Wildcards, cut: Cut) -> Model:
+    """The earliest model in the backbone's line that has its weights below the cut, and so has its prefeatures."""
+    model, precision = backbone(w), experiment(w).precision
+    unvisited = {Model(Output(f"train_model/{name}")): each for name, each in trained(w.config).items()}
+    while (
+        (maker := unvisited.pop(model, None)) and maker.precision == precision and _depth(maker.freeze) >= _depth(cut)
+    ):
+        model = paths.model(w.config, maker)
+    return model
+
+
+def _depth(cut: Cut) -> float:
+    return cut if isinstance(cut, int) else {"none": -2, "vision": -1, "all": math.inf}[cut]
+
+
+def _seeing_the_same(w: Wildcards) -> list[str]:
+    seen = _sees(w.config, experiment(w))
+    return [name for name, each in trained(w.config).items() if _sees(w.config, each) == seen]
 
 
 def _sees(config: Config, experiment: TrainedExperiment) -> tuple[Any, ...]:

@@ -1,7 +1,7 @@
 """What an objective gives the loop: the prompt, the loss, and its part of the finished model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,6 @@ from groundflow.config.base import Precision
 from groundflow.config.training import TrainedExperiment
 from groundflow.data.clicks import Click
 from groundflow.data.samples import Box, Sample
-from groundflow.grounders.base import Grounder
 from groundflow.seg2click.decoder import Context
 from groundflow.seg2click.dialogue import Dialogue
 
@@ -25,7 +24,7 @@ class Head(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, contexts: Sequence[Context], targets: Sequence[Any]) -> Tensor:
-        """The summed loss of a pack's records. In evaluation mode, their hits, unless the objective has a grounder."""
+        """The summed loss of a pack's records. In evaluation mode, their hits, if it clicks."""
 
     def tensors(self) -> dict[str, Tensor]:
         """Its own weights and statistics, by their names in the resume state."""
@@ -66,9 +65,9 @@ class Objective(ABC):
     def save_head(self, tensors: dict[str, Tensor], system_prompt: str | None, folder: Path) -> None:
         """Writes what a grounder needs beside the backbone."""
 
-    def grounder(self, load: Callable[[], Backbone], system_prompt: str | None) -> Grounder | None:
-        """What clicks in validation, on the backbone that `load` gives. None where the head counts hits itself."""
-        return None
+    def generator_settings(self, system_prompt: str | None) -> dict[str, str | None]:
+        """How a generator must ask the model. Empty where the head clicks, and so can count hits itself."""
+        return {}
 
 
 def is_hit(click: Click, box: Box, size: tuple[int, int]) -> bool:

@@ -1,6 +1,6 @@
 """The baseline for masks: the same backbone learns to write each target's centre, as text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,16 +12,14 @@ from torch.utils.checkpoint import checkpoint
 
 from groundflow.backbones.base import Backbone
 from groundflow.backbones.chat import Chat
+from groundflow.backbones.folders import PROMPT_FILE, recorded_prompt
 from groundflow.backbones.packing.forest import to_device
 from groundflow.backbones.processor import Processor
 from groundflow.backbones.spelling import literal
-from groundflow.config.generation import GeneratorExperiment
 from groundflow.config.training import TrainedExperiment
 from groundflow.data.jsonl import write_json
 from groundflow.data.samples import Box, Sample
 from groundflow.generation.coordinates import Space, space_of
-from groundflow.generation.load import PROMPT_FILE, point_generator, recorded_prompt
-from groundflow.grounders.base import Grounder
 from groundflow.seg2click.decoder import Context
 from groundflow.seg2click.dialogue import SYSTEM_PROMPT, Dialogue, exchanges
 from groundflow.training.objectives.base import Head, Objective
@@ -73,15 +71,9 @@ class CoordinatesObjective(Objective):
         return TokenHead(backbone.model.get_output_embeddings().weight)
 
     def save_head(self, tensors: dict[str, Tensor], system_prompt: str | None, folder: Path) -> None:
-        write_json(folder / PROMPT_FILE, self._prompt(system_prompt))
+        write_json(folder / PROMPT_FILE, self.generator_settings(system_prompt))
 
-    def grounder(self, load: Callable[[], Backbone], system_prompt: str | None) -> Grounder:
-        return point_generator(
-            load(), GeneratorExperiment.model_validate({"generator": ""} | self._prompt(system_prompt))
-        )
-
-    def _prompt(self, system_prompt: str | None) -> dict[str, str | None]:
-        """As a `generator` experiment's settings."""
+    def generator_settings(self, system_prompt: str | None) -> dict[str, str | None]:
         asked = {"system_prompt": system_prompt, "prompt": "{instruction}"}
         return asked | {"answer": "({x},{y})", "coordinates": self.processor.coordinates}
 
