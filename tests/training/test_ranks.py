@@ -46,16 +46,21 @@ def test_ranks_share_each_step_exactly_and_evenly(tokens, ranks, strategy):
 
 
 @pytest.fixture(scope="module")
-def alone(tiny_backbone, tmp_path_factory):
+def alone(request, tiny_backbone, tmp_path_factory):
     """Five records to train on, so that one step leaves a rank with none."""
     settings = {"lora_dropout": 0, "max_steps": 5, "pack_tokens": 200, "validation_share": 0.2, "weight_decay": 0.1}
+    settings |= {"objective": request.param}
     run = prepared_run(tmp_path_factory.mktemp("ranks"), tiny_backbone("qwen3_5"), range(7), **settings)
     run.train()
     return run
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("strategy", ["ddp", "zero2", "zero3"])
+@pytest.mark.parametrize(
+    ("alone", "strategy"),
+    [("mask", "ddp"), ("mask", "zero2"), ("mask", "zero3"), ("coordinates", "zero3")],
+    indirect=["alone"],
+)
 def test_two_ranks_take_over_from_one_and_end_where_it_does(alone, strategy):
     first = TrainingLoop(alone.loader(), alone.folder(strategy))
     first.stop_requested.set()
@@ -72,6 +77,6 @@ def test_two_ranks_take_over_from_one_and_end_where_it_does(alone, strategy):
     one, two = (json.loads((alone.folder(name) / "training.json").read_text()) for name in ("model", strategy))
     assert np.array(two["loss"]) == pytest.approx(np.array(one["loss"]), rel=1e-4)
     assert two["validation"] == one["validation"]
-    for name in ("model.safetensors", "phase1_mask_decoder.safetensors"):
+    for name in (file.name for file in alone.folder("model").glob("*.safetensors")):
         expected, found = (load_file(alone.folder(folder) / name) for folder in ("model", strategy))
         torch.testing.assert_close(found, expected, atol=2e-4, rtol=0)

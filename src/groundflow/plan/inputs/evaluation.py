@@ -88,7 +88,7 @@ def _trained_grounder(config: Config, name: str) -> tuple[Call, str]:
     experiment = cast(TrainedExperiment, config.experiments[name])
     if experiment.objective == "mask":
         return Call(_PREDICTOR, precision=experiment.precision), "path"
-    settings = GeneratorExperiment(generator=name, precision=experiment.precision)
+    settings = GeneratorExperiment.model_validate({"generator": name, "precision": experiment.precision})
     return Call("generation.load:load_generator", experiment=settings), "folder"
 
 
