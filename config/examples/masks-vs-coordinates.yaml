@@ -1,9 +1,9 @@
-# Does a mask beat written coordinates? Both experiments use the same frozen SmolVLM and the same held-out screens.
+# Does a mask beat written coordinates? Both runs train the same LoRA in SmolVLM, on the same screens in the same order.
 #   snakemake -c 2 all --configfile config/examples/masks-vs-coordinates.yaml
-# Only `masks` is trained on these screens. docs/baselines.md says how to read the result.
+# For a comparison to publish, use your own backbone and data, and add `seed: [1, 2, 3]` to the sweep.
 screens:
-  few: {count: 64, seed: 1}
-  unseen: {count: 10, seed: 2}
+  few: {count: 100, seed: 1}
+  unseen: {count: 16, seed: 2}
 
 sources:
   few: {path: results/screens/few/screens.json, images: results/screens/few/images}
@@ -12,12 +12,15 @@ benchmarks:
   unseen: {path: results/screens/unseen/screens.json, layout: conversations}
 
 experiments:
-  masks:
+  smol:
     backbone: HuggingFaceTB/SmolVLM-256M-Instruct
-    freeze: all
-    decoder_channels: 128
-    epochs: 15
-    batch_size: 4
+    sweep: {objective: [mask, coordinates]}
+    freeze: 15
+    queries: independent
+    system_prompt: Click.
+    epochs: 8
+    batch_size: 1
     learning_rate: 1.0e-3
-  coordinates:
-    generator: HuggingFaceTB/SmolVLM-256M-Instruct
+    warmup_steps: 20
+    lora_dropout: 0
+    decoder_channels: 128
