@@ -21,8 +21,9 @@ rule list_examples:
 
 
 rule write_report:
-    """Reads the result of every other job."""
+    """Reads the result of every other job. Each release writes it anew."""
     input:
+        inputs.report.release,
         results=inputs.report.results,
     output:
         directory("results/jobs/write_report"),

@@ -1,3 +1,4 @@
+import re
 import shutil
 from importlib.util import find_spec
 
@@ -89,3 +90,34 @@ def test_a_folder_without_a_config_is_told_how_to_get_one(tmp_path, monkeypatch,
     monkeypatch.chdir(tmp_path)
     assert main(["doctor"]) == 1
     assert "groundflow init" in capsys.readouterr().err
+
+
+def test_an_option_that_fails_at_submission_is_a_fault(project, capsys):
+    project.configure(resources={"sbatch": "--qos=long"})
+    assert "`qos`" in doctor(project, capsys)[0]["config"]
+
+
+def test_a_gpu_that_torch_or_triton_cannot_serve_is_a_fault(project, capsys, tiny_backbone, monkeypatch):
+    from groundflow.cli.checks import machine
+
+    monkeypatch.setenv("PATH", str(project.folder))
+    monkeypatch.setattr(machine.torch.version, "cuda", "13.0")
+    monkeypatch.setattr(machine.torch._C, "_cuda_getArchFlags", lambda: "sm_75 sm_80 sm_90 sm_100", raising=False)
+    monkeypatch.setattr(machine, "find_spec", lambda name: name in ("fla", "triton"))
+    project.configure(experiments={"fast": {"backbone": str(tiny_backbone("qwen3_5"))}})
+    for gpu, triton, subjects in [
+        ("v100", "3.7.1", {"GPUs"}),
+        ("h100", "3.6.0", {"kernels"}),
+        ("h100", "3.7.1", set()),
+    ]:
+        monkeypatch.setattr(machine, "version", {"triton": triton}.get)
+        project.configure(resources={"gpu": {"gpu_type": gpu}})
+        assert doctor(project, capsys, "--slurm")[0].keys() - {"Slurm"} == subjects
+
+
+def test_features_that_experiments_share_count_once(project, capsys):
+    project.configure(sources={"mine": {"expected_records": 10**7}})
+    estimate = lambda: re.search(r"prefeatures take about (\S+)", doctor(project, capsys)[1])[1]  # noqa: E731
+    alone = estimate()
+    project.configure(experiments={"other": {"backbone": "tiny", "freeze": "vision", "seed": 1}})
+    assert estimate() == alone != "0.0"

@@ -37,10 +37,10 @@ class User:
     bin: Path
     folder: Path
 
-    def run(self, program, *arguments, path=(), status=0):
+    def run(self, program, *arguments, path=(), variables=(), status=0):
         command = [self.bin / "python", "-m", "snakemake"] if program == "snakemake" else [self.bin / program]
         # Only the new environment and the system are on the PATH.
-        environment = os.environ | {"PATH": os.pathsep.join(map(str, [*path, self.bin, os.defpath]))}
+        environment = os.environ | dict(variables) | {"PATH": os.pathsep.join(map(str, [*path, self.bin, os.defpath]))}
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         done = subprocess.run(
             [*command, *arguments], cwd=self.folder, env=environment, text=True, timeout=1800, **streams
@@ -157,15 +157,16 @@ def tiny_project(installed, folder, tiny_backbone):
 
 
 def test_doctor_asks_slurm_and_the_wheel_runs_on_it(tiny, slurm):  # noqa: F811
+    cluster = {"path": [slurm.bin], "variables": {"SLURM_CONF": str(slurm.conf)}}
     Project(tiny.folder).configure(resources={"train": {"partition": "absent"}})
-    output = tiny.run("groundflow", "doctor", "--slurm", "--configfile", "my.yaml", path=[slurm.bin], status=1)
+    output = tiny.run("groundflow", "doctor", "--slurm", "--configfile", "my.yaml", **cluster, status=1)
     assert re.findall("^(ok|FAULT) +Slurm, resources.(\\w+)", output, re.M) == [
         ("ok", "cpu"),
         ("FAULT", "train"),
         ("ok", "gpu"),
     ]
     assert not slurm.jobs()
-    tiny.run("snakemake", *PROFILE, "all", path=[slurm.bin])
+    tiny.run("snakemake", *PROFILE, "all", **cluster)
     assert [job.state for job in slurm.training()] == ["COMPLETED"]
     assert [row["examples"] for row in tiny.summary()] == ["2"]
 
@@ -176,7 +177,7 @@ def test_jobs_run_in_the_pinned_conda_environment(tiny):
     # Kept between runs, under the hash of the environment's file.
     prefix = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "groundflow/test-envs")
     tiny.run("snakemake", "-c", "2", "all", "--sdm", "conda", "--conda-prefix", prefix, path=[Path(conda).parent])
-    python = yaml.safe_load((tiny.folder / "envs/cpu.yaml").read_text())["dependencies"][0]
+    python = yaml.safe_load((REPOSITORY / "envs/cpu.yaml").read_text())["dependencies"][0]
     packages = read_record(tiny.folder / "results/models/tiny").packages
     assert f"python={packages['python']}" == python and "snakemake" not in packages
     assert [row["examples"] for row in tiny.summary()] == ["2"]

@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -13,6 +14,7 @@ from typing import NamedTuple
 import psutil
 import pytest
 
+from groundflow.cli.main import main
 from tests.project import Project, wait_for
 
 pytestmark = pytest.mark.slow
@@ -58,10 +60,11 @@ class Submitted(NamedTuple):
 
 class Slurm:
     def __init__(self, folder):
-        self.bin, self.earlier = folder / "bin", 0
+        self.bin, self.conf, self.earlier = folder / "bin", folder / "slurm.conf", 0
+        self.environment = {"PATH": f"{self.bin}:{os.environ['PATH']}", "SLURM_CONF": str(self.conf)}
 
     def __call__(self, command, *arguments):
-        return subprocess.run([self.bin / command, *arguments], check=True, capture_output=True, text=True).stdout
+        return subprocess.check_output([self.bin / command, *arguments], env=os.environ | self.environment, text=True)
 
     def jobs(self):
         lines = self("squeue", "--noheader", "--states=all", "--sort=i", "--format=%i|%k|%T|%b").splitlines()
@@ -103,7 +106,7 @@ def configured(slurm, tmp_path_factory, tiny_backbone):
     with (project.own_code() / "training/loop.py").open("a") as module:
         module.write(DAWDLE)
     project.snakemake = ["-c", IMPATIENT]
-    project.environment["PATH"] = f"{slurm.bin}:{os.environ['PATH']}"
+    project.environment |= slurm.environment
     yield project
     # Without cgroups, Slurm loses track of a job's orphans.
     for process in processes_in(project):
@@ -141,7 +144,7 @@ def nodes_of_ranks(project):
 
 
 def test_all_runs_on_two_nodes_and_outlasts_a_time_limit(project, slurm):
-    project.configure(resources={"train": {"nodes": 2}})
+    project.configure(resources={"gpu": {"gpu_type": "a100-80gb", "constraint": "fast"}, "train": {"nodes": 2}})
     running = project.submit("all")
     next_step(project, running)
     assert nodes_of_ranks(project) == {"0": "n1", "1": "n2"}
@@ -150,12 +153,17 @@ def test_all_runs_on_two_nodes_and_outlasts_a_time_limit(project, slurm):
     onlooker.terminal = project / "another-terminal.txt"
     assert "reason: is running" in onlooker.run("--dry-run", "all").output
 
+    # The job that is submitted again must neither start over nor run this.
+    module = project / "code/groundflow/training/loop.py"
+    code = module.read_text()
+    module.write_text(code + "raise SystemExit('edited')\n")
     slurm("scontrol", "update", f"JobId={slurm.training()[0].number}", "EndTime=now+1")
     wait_for(lambda: len(slurm.training()) == 2)
     # No periodic checkpoint was due, so this is the one that SIGTERM asked for.
     assert next_step(project, running) > 0
     (project / "dawdle").unlink()
     assert "It is submitted again" in project.finish(running)
+    module.write_text(code)
 
     assert [job.state for job in slurm.training()] == ["TIMEOUT", "COMPLETED"]
     assert json.loads((project / MODEL / "training.json").read_text())["steps"] == 80
@@ -174,7 +182,7 @@ def test_all_runs_on_two_nodes_and_outlasts_a_time_limit(project, slurm):
 
 def test_a_job_goes_on_after_preemption_and_a_lost_node_but_not_after_a_cancel(project, slurm):
     project.configure(experiments={"tiny": {"learning_rate": 0.001}}, resources={"train": {"nodes": 1}})
-    project.run("prefeatures")
+    project.run("results/jobs/select_records/tiny")
     running = project.submit(MODEL)
     next_step(project, running)
     number = slurm.training()[0].number
@@ -201,7 +209,7 @@ def test_a_job_goes_on_after_preemption_and_a_lost_node_but_not_after_a_cancel(p
 def test_a_failure_reaches_the_terminal_and_is_not_retried(project, slurm):
     (project / "dawdle").unlink()
     project.configure(experiments={"tiny": {"learning_rate": 1e30}}, resources={"train": {"nodes": 1}})
-    project.run("prefeatures")
+    project.run("results/jobs/select_records/tiny")
     output = project.finish(project.submit(MODEL), fails=True)
     assert "Lower learning_rate.\nLog: logs/train_model/tiny.log" in output
     assert [job.state for job in slurm.training()] == ["FAILED"]
@@ -213,3 +221,63 @@ def test_a_submission_that_slurm_refuses_says_why(project):
     output = project.finish(project.submit("results/data/mine/records.jsonl"), fails=True)
     assert "convert/mine was not submitted." in output
     assert "nvalid partition" in output
+
+
+OWN_RULE = """
+rule mine:
+    input: "results/jobs/predict/tiny/pro/0/predictions.jsonl"
+    output: "mine.txt"
+    shell: "scontrol show job $SLURM_JOB_ID > {output}"
+"""
+
+
+def test_a_site_with_other_options_runs_groundflows_rules_and_the_users(configured, slurm, tmp_path):
+    project = configured.copy(tmp_path / "copy")
+    project.workflow, project.snakemake, project.environment = (
+        project.folder,
+        configured.snakemake,
+        configured.environment,
+    )
+    main(["init", str(project.folder)])
+    with (project / "Snakefile").open("a") as snakefile:
+        snakefile.write(OWN_RULE)
+    (project / "dawdle").unlink(missing_ok=True)
+    cpu = {"partition": "urgent", "mem_mb": None, "constraint": "fast"}
+    resources = {"gpu_option": "gpus", "cpu": cpu, "gpu": {"mem_mb": None, "mem_mb_per_cpu": 300, "qos": "normal"}}
+    project.configure(experiments={"tiny": {"learning_rate": 1e-4, "max_steps": 1}}, resources=resources)
+    project.run("train")
+    assert "No faults" in project.groundflow("doctor", "--slurm")
+    slurm.forget_jobs()
+    project.run("mine.txt", *PROFILE, local=False)
+    predicted, _ = slurm.jobs()
+    shown = slurm("scontrol", "show", "job", predicted.number)
+    assert "MinMemoryCPU=300M" in shown and re.search(r"TresPerJob=gres.gpu:a100-80gb:1", shown)
+    assert "Partition=urgent" in (mine := (project / "mine.txt").read_text()) and "Features=fast" in mine
+
+
+# Looks at the queue only once Slurm has forgotten every job, as after a long pause of the login node.
+DROWSY = """
+import asyncio, subprocess, snakemake.cli, snakemake_executor_plugin_slurm as plugin
+query = plugin.query_job_status
+async def late(command, logger):
+    while (await query(command, logger))[0]:
+        await asyncio.sleep(1)
+    return await query(command, logger)
+plugin.query_job_status = late
+snakemake.cli.main()
+"""
+
+
+def test_a_job_that_slurm_has_forgotten_is_not_waited_for(slurm, tmp_path):
+    project = Project(tmp_path)
+    project.snakemake, project.environment = ["-c", DROWSY], slurm.environment
+    (project / "bad.json").write_text("[{")
+    good = project.add_data("good", 1)
+    project.configure(sources={"good": good, "bad": good | {"path": "bad.json"}}, resources={"cpu": {"mem_mb": 500}})
+    with slurm.conf.open("a") as conf:
+        conf.write("MinJobAge=2\n")
+    slurm("scontrol", "reconfigure")
+    targets = [f"results/data/{name}/records.jsonl" for name in ("good", "bad")]
+    run = project.run(*targets, *PROFILE, "--latency-wait", "2", local=False, fails=True)
+    assert run.computed == {"convert/good"}
+    assert "convert/bad failed. Cannot read bad.json" in run.output and "convert/good failed" not in run.output

@@ -1,9 +1,14 @@
 """For rules/report.smk."""
 
+from groundflow import __version__
 from groundflow.plan.arguments import Call, NotInKey, Output
 from groundflow.plan.graph import Wildcards
 from groundflow.plan.inputs import data, evaluation, training
 from groundflow.plan.job import REFUSAL
+
+
+def release(w: Wildcards) -> dict[str, str]:
+    return {"release": __version__}
 
 
 def results(w: Wildcards) -> Call:
