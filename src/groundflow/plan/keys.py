@@ -101,7 +101,7 @@ class Keys:
                 if path in files or REFUSAL in files:
                     return files.get(path) or files[REFUSAL]
                 beneath = f"{path}/" if path else ""
-                if not (files := {name: files[name] for name in files if name.startswith(beneath)}):
+                if not (files := {name: files[name] for name in files if name.startswith(beneath)}) and path:
                     raise UserError(f"The result of {job} has no {path}. See what it has in {JOBS / job}.")
                 return sha256_value(files)
             case Model(folder):
