@@ -16,6 +16,7 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
+from groundflow.config.data import Fields
 from groundflow.data.convert import convert, index_records
 from groundflow.data.jsonl import IndexedJsonl
 from groundflow.data.layouts import conversation
@@ -66,7 +67,7 @@ def baseline(raw: Path, out: Path) -> None:
 
 
 def ours(raw: Path, records: int, out: Path) -> None:
-    convert(raw, "xyxy-unit", out)
+    convert([raw], None, Fields(), None, out)
     index_records(out / "records.jsonl", records, raw.stem, out)
 
 

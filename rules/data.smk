@@ -25,11 +25,13 @@ rule generate_screens:
 
 rule convert:
     input:
-        raw=inputs.data.source_file,
+        files=inputs.data.source_files,
     output:
         directory("results/jobs/convert/{source}"),
         "results/data/{source}/records.jsonl",
     params:
+        layout=lambda w: w.config.sources[w.source].layout,
+        fields=lambda w: w.config.sources[w.source].fields,
         boxes=lambda w: w.config.sources[w.source].boxes,
     shell:
         LibraryCall("data.convert:convert")
@@ -52,6 +54,7 @@ rule index:
 
 rule verify_images:
     input:
+        inputs.data.images_place,
         records="results/data/{source}/records.jsonl",
         index="results/data/{source}/records.jsonl.idx",
         images=inputs.data.source_images,
@@ -59,6 +62,8 @@ rule verify_images:
         directory("results/jobs/verify_images/{source}/{shard}"),
     params:
         boxes=lambda w: w.config.sources[w.source].boxes,
+        points=lambda w: w.config.sources[w.source].point_radius is not None,
+        insist=lambda w: w.config.sources[w.source].insist,
         shard=lambda w: int(w.shard),
         shards=lambda w: w.config.sources[w.source].shards,
         workers=THREADS,
@@ -68,14 +73,16 @@ rule verify_images:
 
 
 rule verify_source:
-    """Sets bad records aside, and stops the run if there are too many."""
+    """Sets bad records and the holdout aside, and stops the run if there are too many."""
     input:
         records="results/data/{source}/records.jsonl",
         index="results/data/{source}/records.jsonl.idx",
+        counts="results/jobs/convert/{source}/files.json",
         shards=inputs.data.verified_shards,
     output:
         directory("results/jobs/verify_source/{source}"),
         "results/data/{source}/rejected.jsonl",
+        "results/data/{source}/dropped.jsonl",
         "results/data/{source}/summary.json",
         "results/data/{source}/audit.json",
     params:
@@ -88,6 +95,7 @@ rule verify_source:
 rule read_benchmark:
     input:
         inputs.data.benchmark_files,
+        holdout=inputs.data.holdout,
     output:
         directory("results/jobs/read_benchmark/{benchmark}"),
     params:

@@ -26,11 +26,13 @@ rule predict:
 rule import_predictions:
     """Takes in someone else's clicks."""
     input:
-        path=inputs.evaluation.imported_file,
+        inputs.evaluation.imported_files,
         examples="results/jobs/read_benchmark/{benchmark}/examples.jsonl",
     output:
         directory("results/jobs/import_predictions/{experiment}/{benchmark}"),
     localrule: True
+    params:
+        settings=inputs.evaluation.imported,
     shell:
         LibraryCall("data.imported:import_predictions")
 
@@ -52,6 +54,7 @@ rule score:
         examples="results/jobs/read_benchmark/{benchmark}/examples.jsonl",
         predictions="results/eval/{experiment}/{benchmark}/predictions.jsonl",
         leaks=inputs.evaluation.leaks,
+        known_data=inputs.evaluation.known_data,
     output:
         directory("results/jobs/score/{experiment}/{benchmark}"),
         "results/eval/{experiment}/{benchmark}/metrics.json",

@@ -33,7 +33,7 @@ def test_a_sound_project_has_no_faults_and_is_left_as_it_was(project, capsys):
     before = set(project.folder.rglob("*"))
     faults, output = doctor(project, capsys)
     assert not faults
-    assert "its first 3 records" in output and "qwen2_5_vl" in output and "prefeatures take" in output
+    assert "its 3 records" in output and "qwen2_5_vl" in output and "prefeatures take" in output
     assert set(project.folder.rglob("*")) == before
 
 
@@ -59,7 +59,7 @@ def test_every_fault_is_named_in_one_run(project, capsys):
     )
     expected = {
         "source lost": "no file gone.json",
-        "source astray": "held/0.png",
+        "source astray": "held. Set `images`",
         "source scaled": "would fit: xyxy-unit",
         "benchmark held": "no folder nowhere",
         "experiment cut": "model.safetensors is missing or damaged",
@@ -73,8 +73,20 @@ def test_every_fault_is_named_in_one_run(project, capsys):
     assert all(expected[subject] in message for subject, message in faults.items()), faults
 
 
+def test_it_reads_boxes_and_clicks_as_the_run_will(project, capsys):
+    (project / "clicks.csv").write_text("id,x,y\ntrain_0,0.3,0.3\ntrain_1,0.3,0.3\n")
+    project.configure(
+        benchmarks={"scaled": {"path": "held/train.json", "boxes": "xyxy-pixels"}},
+        experiments={"theirs": {"predictions": {"held": "clicks.csv"}}},
+    )
+    faults, _ = doctor(project, capsys)
+    assert "Set `boxes: xyxy-unit`" in faults.pop("benchmark scaled")
+    assert "coordinates: fractions" in faults.pop("experiment theirs")
+    assert not faults
+
+
 def test_prefeatures_that_outgrow_the_disk_are_foreseen(project, capsys):
-    project.configure(sources={"mine": {"expected_records": 10**13}})
+    project.configure(sources={"mine": project.add_data("mine", 200) | {"expected_records": 10**13}})
     assert "set `prefeatures: false`" in doctor(project, capsys)[1]
 
 

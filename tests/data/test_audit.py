@@ -1,7 +1,9 @@
 import shutil
 
+import numpy as np
 from PIL import Image
 
+from groundflow.data import blank
 from tests.data.helpers import BOX, exchange, load, record, run_source, save_noise
 
 OTHER = [0.25, 0.35, 0.35, 0.45]
@@ -17,10 +19,10 @@ def test_each_oddity_is_found_and_nothing_else(tmp_path):
         record("copy.png"),
         record(box=OTHER),
         record("b.png", "blank"),
-        record("b.png", "astray", box=[0.6, 0.2, 0.9, 0.6]),
+        {"image": "b.png", "conversations": exchange("astray", [0.6, 0.2, 0.9, 0.6])},
         record(instruction="a drag may end elsewhere", reply="drag(from_coord=[0.3, 0.4], to_coord=[0.9, 0.9])"),
     ]
-    findings = load(run_source(tmp_path, records) / "audit.json")["findings"]
+    findings = load(run_source(tmp_path, records, max_rejected=0.2) / "audit.json")["findings"]
     found = {
         kind: (finding["count"], [(case["record"], case["other_record"]) for case in finding["examples"]])
         for kind, finding in findings.items()
@@ -44,3 +46,16 @@ def test_targets_are_counted_by_record_size_and_place(tmp_path):
     assert {row["from"]: row["targets"] for row in audit["target_sizes"] if row["targets"]} == {8: 2, 32: 2}
     assert audit["under_cell"] == {"28": 2, "32": 2, "64": 4}
     assert audit["left_out"] == {"1": 2, "2": 1}
+
+
+def test_many_boxes_are_judged_blank_as_few_are(monkeypatch):
+    rng = np.random.default_rng(0)
+    pixels = np.full((40, 60, 3), 100, np.uint8)
+    pixels[:, 30:, 1] += np.arange(30, dtype=np.uint8)
+    pixels[rng.integers(40, size=12), rng.integers(60, size=12), 0] = 0
+    corners = rng.integers(0, (50, 30), (400, 2))
+    numbers = np.hstack([corners, corners + rng.integers(1, 11, (400, 2))]).ravel().tolist()
+    one_by_one = blank.blank_boxes(Image.fromarray(pixels), numbers, "xyxy-pixels")
+    monkeypatch.setattr(blank, "MANY_BOXES", 1)
+    assert blank.blank_boxes(Image.fromarray(pixels), numbers, "xyxy-pixels") == one_by_one
+    assert 100 < len(one_by_one) < 350

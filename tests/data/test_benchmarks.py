@@ -82,9 +82,12 @@ def test_each_target_of_a_conversation_is_an_example(read):
         ("screenspot-pro", [SCREENSPOT], "They fit `layout: screenspot`"),
         ("conversations", [OSWORLD], "They fit `layout: osworld-g`"),
         ("osworld-g", [record()], "They fit `layout: conversations`"),
-        ("osworld-g", [3], "fit no layout"),
+        ("osworld-g", [3], "not an object with fields"),
         ("osworld-g", [OSWORLD | {"box_coordinates": [1, 2]}], "do not make a bbox"),
         ("screenspot-pro", [], "no examples"),
+        ("screenspot-pro", [PRO | {"instruction": "x" * 100_000}], "100,000 characters, and the limit is 4,000"),
+        ("screenspot-pro", [{"image": "pc_1.png", "instruction": "open", "bbox": BOX}], "They fit `layout: rows`"),
+        (None, [{"image": "pc_1.png", "instruction": "open", "point": [0.5, 0.5]}], "Set `point_radius`"),
         ("screenspot-pro", [PRO | {"id": "a"}] * 2, "repeats the id 'a'"),
         ("screenspot-pro", [PRO, PRO | {"bbox": [1, 2, float("nan"), 4]}], "Record 1 .*bbox"),
         ("screenspot-pro", [PRO, PRO | {"img_filename": "gone.png"}], r"gone\.png: missing image"),
@@ -114,6 +117,31 @@ def test_a_mended_label_changes_no_question(read, tmp_path):
     assert load(tmp_path / "out/questions.jsonl") == [question]
 
 
-def test_a_box_convention_that_would_be_ignored_is_refused(read):
-    with pytest.raises(ValueError, match="remove `boxes`"):
-        read("screenspot-pro", {"a.json": [PRO]}, boxes="xywh-pixels")
+def test_boxes_overrides_a_layouts_convention(read):
+    (example,) = read("screenspot-pro", {"a.json": [PRO | {"bbox": [20, 20, 80, 10]}]}, boxes="xywh-pixels")
+    assert example.target.box == (20, 20, 100, 30)
+    (example,) = read("osworld-g", {"a.json": [OSWORLD | {"box_coordinates": BOX}]}, boxes="xyxy-unit")
+    assert example.target.box == pytest.approx(PIXELS)
+
+
+def test_files_beside_each_other_are_all_read_and_others_are_not(read, tmp_path):
+    (tmp_path / "set/a.jsonl").write_text(json.dumps(PRO))
+    (tmp_path / "set/b.csv").write_text('img_filename,instruction,bbox,ui_type\npc_1.png,open,"[1, 2, 30, 40]",text')
+    examples = read(None, {"a.json": [PRO], "info.json": {"version": 2}, "clicks.json": [{"id": 0, "x": 1, "y": 2}]})
+    assert [one.id for one in examples] == ["a_0", "set/a.jsonl_0", "b_0"]
+    with pytest.raises(UserError, match=r"other\.json.*fields: {image: shot, instruction: task, box: rect}"):
+        read(None, {"other.json": [{"shot": "pc_1.png", "task": "open", "rect": PIXELS}]})
+
+
+def test_another_instruction_and_breakdowns_by_any_field(read):
+    rows = [
+        PRO | {"instruction_cn": "打开", "platform": "linux", "meta": {"kinds": ["b", "a"]}},
+        PRO | {"instruction_cn": "关闭", "platform": "web"},
+    ]
+    settings = {"fields": {"instruction": "instruction_cn"}, "breakdowns": ["platform", "meta.kinds", "file"]}
+    one, other = read(None, {"a.json": rows}, **settings)
+    assert (one.instruction, one.target.box, one.groups["ui_type"]) == ("打开", PIXELS, ["icon"])
+    assert one.groups["platform / meta.kinds"] == ["linux / a", "linux / b"]
+    assert (other.groups["meta.kinds"], other.groups["file"]) == (["(none)"], ["a"])
+    with pytest.raises(UserError, match=r"`platfrom`, which no example has.*platform"):
+        read(None, {"a.json": rows}, breakdowns=["platfrom"])

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from groundflow.data import stream
+from groundflow.config.data import Fields
 from groundflow.data.convert import convert
-from groundflow.data.stream import read_values
+from groundflow.data.readers import stream
 from groundflow.errors import UserError
 from tests.data.helpers import load, record
 
@@ -20,7 +20,7 @@ corpora = st.lists(usual | unusual | st.none(), max_size=12).map(lambda records:
 
 def converted(folder, content, boxes="xyxy-unit"):
     (folder / "raw.json").write_bytes(content.encode() if isinstance(content, str) else content)
-    convert(folder / "raw.json", boxes, folder)
+    convert([folder / "raw.json"], None, Fields(), boxes, folder)
     return (folder / "records.jsonl").read_bytes()
 
 
@@ -28,7 +28,8 @@ def converted(folder, content, boxes="xyxy-unit"):
 def test_however_a_file_is_saved_it_gives_the_same_bytes(tmp_path_factory, records, window):
     folder = tmp_path_factory.getbasetemp()
     clean = converted(folder, json.dumps(records))
-    assert [json.loads(line) for line in clean.split(b"\n")[:-1]] == records
+    lines = [json.loads(line) for line in clean.split(b"\n")[:-1]]
+    assert [line.get("row", line) for line in lines] == records
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(stream, "WINDOW", window)
         for saved in (
@@ -94,7 +95,7 @@ def test_a_fault_is_located(tmp_path, content, message):
 
 def test_a_record_may_be_large_but_not_endless(tmp_path):
     (path := tmp_path / "raw.json").write_text(json.dumps(["x" * 1_000_000, 2]))
-    assert read_values(path) == ["x" * 1_000_000, 2]
+    assert [value for batch in stream.read_batches(path) for value in batch] == ["x" * 1_000_000, 2]
     path.write_text(json.dumps(["x" * stream.MAX_RECORD_BYTES, 2]))
     with pytest.raises(UserError, match="limit of 16 MiB"):
-        read_values(path)
+        list(stream.read_batches(path))

@@ -1,8 +1,10 @@
+import json
 from pathlib import Path
 
 import pytest
 
-from groundflow.config.data import SourceSettings, merge_sources
+from groundflow.config.data import SourceSettings
+from groundflow.config.data_config import merge_sources
 from groundflow.errors import UserError
 
 FILE = """\
@@ -30,17 +32,24 @@ def test_a_data_config_adds_its_sources_and_takes_settings(tmp_path):
     ("text", "sources", "message"),
     [
         (FILE, {"web": {"path": "b.json"}}, "Two sources are named 'web'"),
-        (FILE + "  - {json_path: other/web.json, images_folder: i}", {}, "Two sources are named 'web'"),
         (FILE.replace("random:10%", "some"), {}, "datasets.0.sampling_strategy"),
         ("datasets: [", {}, "line 1"),
         ("", {}, "must hold `datasets`"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_a_bad_data_config_is_explained(tmp_path, text, sources, message):
     (path := tmp_path / "data_config.yaml").write_text(text)
     with pytest.raises(UserError, match=message):
         merge_sources(sources, path)
+
+
+def test_a_file_that_is_listed_again_is_used_again(tmp_path):
+    entries = [{"json_path": path, "images_folder": "i"} for path in ("a/train.json", "a/train.json", "b/train.json")]
+    (path := tmp_path / "data_config.yaml").write_text(json.dumps({"datasets": entries}))
+    merged = merge_sources({"train": {"holdout": 0.1}}, path)
+    found = {name: (source["path"].parent.name, source.get("holdout")) for name, source in merged.items()}
+    assert found == {"train": ("a", 0.1), "train_2": ("a", 0.1), "train_3": ("b", None)}
 
 
 def test_a_path_may_start_at_home():

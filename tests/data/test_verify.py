@@ -1,16 +1,21 @@
 import math
 import os
 from pathlib import Path
+from random import Random
 
+import msgspec
 import pytest
 
 from groundflow.cache.digests import sha256_file
 from groundflow.data import inspection
-from groundflow.data.finish import sampled_numbers
+from groundflow.data.benchmarks.prepare import prepare_holdout
+from groundflow.data.boxes import rescale
+from groundflow.data.images import open_image
 from groundflow.data.jsonl import IndexedJsonl
 from groundflow.data.samples import Sample, Turn
+from groundflow.data.sampling import Choice
 from groundflow.errors import UserError
-from tests.data.helpers import BOX, exchange, load, record, run_source, save_noise
+from tests.data.helpers import BOX, exchange, load, record, run_benchmark, run_source, save_noise, save_turned
 
 BAD = [
     (record("absent.png"), "missing image: absent.png"),
@@ -31,8 +36,13 @@ BAD = [
     (record(box=[0.1, 0.2, 0.5]), "malformed box"),
     (record(box=None), "pointer without a box"),
     (record(instruction="<image> \n"), "empty instruction"),
-    ({"img_filename": "a.png", "bbox": BOX}, "empty instruction"),
-    ({"img_filename": "a.png", "instruction": "open"}, "pointer without a box"),
+    (record(instruction="x" * 4001), "long instruction"),
+    (record(reply="click(x=0.9, y=0.9)"), "point outside its box"),
+    (record("loop.png"), "missing image"),
+    (record("a\0.png"), "malformed record"),
+    ({"img_filename": "a.png", "bbox": BOX}, "malformed record"),
+    ({"img_filename": "a.png", "instruction": "open", "bbox": None}, "empty box"),
+    ({"img_filename": "a.png", "instruction": "open", "bbox": [0.1, math.nan, 0.5, 0.6]}, "non-finite box"),
     (record(reply="pyautogui.press('a')"), "no target"),
     (record(recipient="all"), "no target"),
     ({"image": "a.png", "conversations": exchange()[::-1]}, "malformed record"),
@@ -57,6 +67,7 @@ def test_each_bad_record_is_set_aside_with_its_reason(root):
     (root / "images/text.png").write_text("<html>")
     save_noise(root / "images/thin.png", (402, 2))
     save_noise(root / "outside.png")
+    (root / "images/loop.png").symlink_to("loop.png")
     out = run_source(root, [record(), *(bad for bad, _ in BAD)], max_rejected=1)
     for number, (line, (_, reason)) in enumerate(zip(load(out / "rejected.jsonl"), BAD, strict=True), 1):
         assert (line["record"], line["reason"][: len(reason)]) == (number, reason)
@@ -103,8 +114,8 @@ def test_the_run_stops_only_above_max_rejected(root):
 
 
 def test_a_wrong_images_folder_names_the_paths_tried(root):
-    with pytest.raises(UserError, match=str(root / "images/images/a.png")):
-        run_source(root, [record("images/a.png")], max_rejected=1)
+    with pytest.raises(UserError, match=str(root / "images/shots/a.png")):
+        run_source(root, [record("shots/a.png")], max_rejected=1)
 
 
 def test_the_count_is_checked_before_rejection_and_sampling(root):
@@ -116,12 +127,25 @@ def test_the_count_is_checked_before_rejection_and_sampling(root):
         run_source(root, records, expected_records=3, **settings)
 
 
+def chosen(strategy, records):
+    choice = Choice(strategy, records)
+    numbers = [number for number in range(records) for _ in range(choice.times(number))]
+    assert len(numbers) == choice.count
+    return numbers
+
+
 def test_sampling():
-    assert list(sampled_numbers("end:25%", 10)) == [7, 8, 9]
-    assert list(sampled_numbers("first:99", 3)) == [0, 1, 2]
-    assert len(sampled_numbers("first:7%", 100)) == 7
-    assert len(sampled_numbers("random:30", 100)) == 30
-    assert sampled_numbers("random:30", 100) == sampled_numbers("random:30", 100) != set(range(30))
+    assert chosen("end:25%", 10) == [7, 8, 9]
+    assert chosen("first:99", 3) == chosen("all", 3) == chosen("random:100%", 3) == [0, 1, 2]
+    assert len(chosen("first:7%", 100)) == 7
+    assert chosen("random:30", 100) == sorted(Random(0).sample(range(100), 30))
+    assert chosen("first:250%", 2) == [0, 0, 0, 1, 1]
+
+
+def test_more_than_all_records_repeats_them(root):
+    out = run_source(root, [record(), record(instruction="close")], sampling_strategy="random:200%")
+    assert [sample.record for sample in samples(out)] == [0, 0, 1, 1]
+    assert load(out / "summary.json")["sampled"] == 4
 
 
 def test_results_do_not_depend_on_shards_or_on_the_memo(root):
@@ -167,3 +191,61 @@ def test_an_absolute_path_is_found_through_a_linked_folder(tmp_path):
     image = save_noise(tmp_path / "elsewhere" / "a.png")
     (tmp_path / "images").symlink_to(image.parent)
     assert [each["image"] for each in load(run_source(tmp_path, [record(str(image))]) / "samples.jsonl")] == ["a.png"]
+
+
+@pytest.mark.parametrize("old", ["/gone/shots", "C:\\shots"])
+def test_a_folder_that_has_moved_is_followed_but_a_namesake_is_not(root, old):
+    for name in ("sub/a.png", "b.png", "c.png"):
+        save_noise(root / "images" / name)
+    other = save_noise(root / "other/b.png", (20, 10))
+    names = [f"{old}/sub/a.png", f"{old}/a.png", f"{old}/b.png", f"{old}/lost/c.png", str(other)]
+    out = run_source(root, [record(name) for name in names], max_rejected=1)
+    assert [sample.image for sample in samples(out)] == ["sub/a.png", "a.png", "b.png"]
+    assert load(out / "summary.json")["reasons"] == {"path leads out of the images folder": 2}
+
+
+def test_a_memo_without_orientations_costs_no_decoding(root, monkeypatch):
+    save_turned(root / "images/b.png", 3)
+    records = [record(), record("b.png")]
+    run_source(root, records, exif_frame="upright")
+    for file in (root / "memo").iterdir():
+        memo = msgspec.msgpack.decode(file.read_bytes())
+        for entry in memo.values():
+            del entry[4:]
+            entry[3].pop("orientation", None)
+        file.write_bytes(msgspec.msgpack.encode(memo))
+    monkeypatch.setattr(inspection, "_look", None)
+    with pytest.raises(UserError, match=r"EXIF turns or mirrors the image b\.png"):
+        run_source(root, records)
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "webp", "tiff"])
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_a_box_on_stored_pixels_is_turned_with_them(root, orientation, suffix):
+    path = save_turned(root / f"images/t.{suffix}", orientation)
+    rows = [{"image": path.name, "instruction": "open", "bbox": [16, 8, 48, 24]}]
+    with pytest.raises(UserError, match="exif_frame: stored"):
+        run_source(root, rows, boxes="xyxy-pixels")
+    (sample,) = samples(run_source(root, rows, boxes="xyxy-pixels", exif_frame="stored"))
+    (example,) = run_benchmark(root / "bench", root / "raw.json", boxes="xyxy-pixels", exif_frame="stored")
+    shown = open_image(path).convert("L").point(lambda level: 255 * (level > 128))
+    assert example.target.box == shown.getbbox()
+    assert (example.width, example.height) == shown.size
+    assert rescale(sample.boxes[0], "xyxy-unit", shown.size, shown.size) == pytest.approx(shown.getbbox())
+
+
+def test_a_holdout_is_whole_screenshots_that_stay_as_data_is_added(root):
+    def split(screenshots, **settings):
+        names = [save_noise(root / f"images/{number}.png", (20, 10)).name for number in screenshots]
+        out = run_source(root, [record(name, text) for text in "ab" for name in names], holdout=0.3, **settings)
+        prepare_holdout("mine", out / "holdout.jsonl", out / "holdout_fingerprints.jsonl", root)
+        trained = {sample.image for sample in samples(out)}
+        assert {line["image"] for line in load(out / "fingerprints.jsonl")} == trained
+        return trained, {one["id"]: (one["image"], one["instruction"]) for one in load(root / "examples.jsonl")}
+
+    trained, held = split(range(40))
+    assert 6 <= len(held) / 2 == 40 - len(trained) <= 18
+    assert not trained & {image for image, _ in held.values()}
+    more_trained, more_held = split(range(60, -1, -1))
+    assert trained < more_trained and held.items() < more_held.items()
+    assert split(range(40), sampling_strategy="first:10")[1] == held

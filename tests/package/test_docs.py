@@ -12,7 +12,7 @@ import yaml
 from snakemake.cli import get_argument_parser
 
 from groundflow.cli.main import build_parser
-from groundflow.config.data import merge_sources
+from groundflow.config.data_config import merge_sources
 from groundflow.errors import UserError
 from tests.manual import PAGES, blocks, commands
 from tests.project import REPOSITORY, plan_of

@@ -5,9 +5,10 @@ from PIL import ImageDraw
 
 from groundflow.data.images import open_image
 from groundflow.data.screens import app
-from groundflow.scoring.leakage import find_leaks
+from groundflow.scoring.leakage import find_leaks, is_base_model
 from groundflow.scoring.metrics import score
-from tests.data.helpers import load, record, run_benchmark, run_source
+from groundflow.seg2click.manifest import MANIFEST
+from tests.data.helpers import load, record, run_benchmark, run_source, save_noise
 
 
 def test_real_screens_have_46_leaked_examples_of_57(shared_data, tmp_path):
@@ -40,3 +41,19 @@ def test_renamed_and_resaved_copies_are_found_but_an_edited_screen_is_not(tmp_pa
     find_leaks(out, images, source, images, out)
     matches = [(one["image"], one["training_image"], one["exact"]) for one in load(out / "leaks.json")["matches"]]
     assert matches == [("lossy.jpg", "0.png", False), ("resaved.png", "0.png", True)]
+
+
+def test_a_model_whose_data_is_unknown_has_no_count_of_leaks(tmp_path):
+    save_noise(tmp_path / "images/a.png")
+    source = run_source(tmp_path, [record()])
+    run_benchmark(out := tmp_path / "benchmark", tmp_path / "raw.json")
+    find_leaks(out, tmp_path / "images", source, tmp_path / "images", out)
+    (out / "predictions.jsonl").touch()
+
+    def leaked(model):
+        score(out / "examples.jsonl", out / "predictions.jsonl", {"a": out / "leaks.json"}, out, is_base_model(model))
+        return [load(out / "metrics.json")[key] for key in ("leaked", "training_data", "leaked_by_source")]
+
+    assert leaked(tmp_path) == [1, "known", {"a": 1}]
+    (tmp_path / MANIFEST).touch()
+    assert leaked(tmp_path) == [None, "unknown", {"a": 1}]

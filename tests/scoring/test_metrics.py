@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from groundflow.config.data import PredictionsSettings
 from groundflow.data.examples import Example, Target
 from groundflow.data.imported import import_predictions
 from groundflow.data.jsonl import write_jsonl
@@ -18,14 +19,16 @@ def scored(folder, targets, clicks):
     examples = [Example(str(id), f"{id}.png", None, 100, 100, "open", target) for id, target in enumerate(targets)]
     write_jsonl(folder / "examples.jsonl", examples)
     (folder / "theirs.jsonl").write_text("\n".join(map(json.dumps, clicks)))
-    import_predictions(folder / "theirs.jsonl", folder / "examples.jsonl", folder)
+    import_predictions(PredictionsSettings(path=folder / "theirs.jsonl"), folder / "examples.jsonl", folder)
     score(folder / "examples.jsonl", folder / "predictions.jsonl", {}, folder)
     return load(folder / "metrics.json")
 
 
 def test_published_clicks_score_as_published(shared_data, tmp_path):
     run_benchmark(tmp_path, shared_data / "screenspot-pro", "screenspot-pro", need_images=False)
-    import_predictions(shared_data / "screenspot-pro/mai-ui-8b.jsonl", tmp_path / "examples.jsonl", tmp_path)
+    import_predictions(
+        PredictionsSettings(path=shared_data / "screenspot-pro/mai-ui-8b.jsonl"), tmp_path / "examples.jsonl", tmp_path
+    )
     score(tmp_path / "examples.jsonl", tmp_path / "predictions.jsonl", {}, tmp_path)
     metrics = load(tmp_path / "metrics.json")
     rows = {"all": metrics} | metrics["breakdowns"]["ui_type"] | metrics["breakdowns"]["group"]
@@ -89,10 +92,10 @@ def test_sizes_means_and_coverage(tmp_path):
     [
         ([{"id": "9", "x": 1, "y": 1}], "unknown id '9'"),
         ([{"id": "0", "x": 1, "y": 1}] * 2, "repeats the id '0'"),
-        ([{"id": "0", "point": [1, 1]}], "missing required field `x`"),
+        ([{"id": "0", "point": [1, 1]}], "fields: {id: id, point: point}"),
         ([{"id": "0", "x": float("nan"), "y": 1}], "null for no click"),
         ([{"id": "0", "x": None, "y": 1}], "only one"),
-        ([{"id": id, "x": 0.2, "y": 0.15} for id in range(3)], "must be in pixels"),
+        ([{"id": id, "x": 0.2, "y": 0.15} for id in range(3)], "They fit `coordinates: fractions`"),
     ],
 )
 def test_bad_predictions_are_refused(tmp_path, clicks, message):

@@ -18,17 +18,35 @@ def outcomes(hits, screenshots):
 
 @pytest.mark.parametrize("hits", [0, 140, 200])
 @pytest.mark.parametrize("copies", [1, 5])
-def test_copies_on_one_screenshot_do_not_narrow_wilsons_interval(hits, copies):
+def test_copies_on_one_screenshot_do_not_narrow_the_exact_interval(hits, copies):
     ours = tally([number < hits for number in range(200)] * copies, [str(number) for number in range(200)] * copies)
-    assert ours.interval == pytest.approx(tuple(stats.binomtest(hits, 200).proportion_ci(method="wilson")), abs=5e-4)
+    assert ours.interval == pytest.approx(tuple(stats.binomtest(hits, 200).proportion_ci(method="exact")), abs=5e-4)
 
 
-def test_the_interval_covers_the_true_rate_of_clustered_examples():
-    rng = np.random.default_rng(0)
-    screenshots = [str(number) for number in range(40) for _ in range(8)]
-    draws = (rng.random(320) < rng.beta(1.5, 0.5, 40).repeat(8) for _ in range(500))
-    intervals = [tally(hits.tolist(), screenshots).interval for hits in draws]
-    assert 0.92 <= np.mean([low <= 0.75 <= high for low, high in intervals]) <= 0.98
+@pytest.mark.parametrize("screenshots", [3, 5, 10, 30, 100, 500])
+def test_the_interval_covers_the_true_rate_of_clustered_examples(screenshots):
+    rng, draws = np.random.default_rng(0), 400
+
+    def covers(rate, correlation):
+        sizes, spread = rng.geometric(0.25, screenshots), 1 / correlation - 1
+        chances = rng.beta(rate * spread, (1 - rate) * spread, screenshots).repeat(sizes)
+        low, high = tally((rng.random(len(chances)) < chances).tolist(), np.arange(screenshots).repeat(sizes)).interval
+        return low <= rate <= high
+
+    for case in product((0.05, 0.5), (0.01, 0.4, 0.9)):
+        assert np.mean([covers(*case) for _ in range(draws)]) >= 0.93, case
+
+
+def test_a_first_hit_does_not_lower_the_intervals_top():
+    screenshots = ["a"] * 5 + ["b"] * 5 + ["c"] * 4
+    tops = [tally([number < hits for number in range(14)], screenshots).interval[1] for hits in range(15)]
+    assert tops == sorted(tops)
+
+
+def test_many_independent_examples_are_not_taken_for_few():
+    hits = (np.random.default_rng(0).random(2500) < 0.5).tolist()
+    low, high = tally(hits, np.arange(500).repeat(5)).interval
+    assert high - low < 1.1 * 2 * 1.96 * 0.5 / 50
 
 
 def test_with_one_example_a_screenshot_the_paired_test_is_mcnemars():

@@ -57,7 +57,7 @@ def test_new_bytes_with_the_old_size_and_time_rerun_one_source_alone(project):
     rewrite_unnoticeably(
         project / "one/train.json", lambda path: path.write_text(path.read_text().replace("open", "shut"))
     )
-    assert project.stale()["convert/one"] == "input raw changed"
+    assert project.stale()["convert/one"] == "input files.0 changed"
     run = project.run("data")
     assert {"convert/one", "verify_source/one"} <= run.computed
     assert all(job.split("/")[1] == "one" for job in run.computed)
@@ -77,7 +77,7 @@ def test_a_dry_run_shows_all_that_may_run_and_changes_nothing(project):
     output = project.run("--dry-run", "all").output
     rules = {line.split()[1] for line in output.splitlines() if line.startswith("rule ")}
     assert rules == {"import_predictions:", "collect_predictions:", "score:", "list_examples:", "write_report:", "all:"}
-    assert "reason: input path changed" in output
+    assert "reason: input path.0 changed" in output
     assert times() == before
 
 

@@ -67,6 +67,8 @@ def _list(folder: Path) -> tuple[list[str], list[str]]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         for entry in os.scandir(descriptor):
+            if entry.is_symlink() and not os.access(entry.name, os.F_OK, dir_fd=descriptor):
+                continue  # It leads nowhere, or round a loop.
             if entry.is_file():
                 seen = entry.stat()
                 files.append(f"{entry.name}/{seen.st_size}/{seen.st_mtime_ns}/{seen.st_ctime_ns}/{seen.st_ino}")

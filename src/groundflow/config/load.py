@@ -10,7 +10,7 @@ import yaml
 from pydantic import ValidationError
 
 from groundflow.config.base import Section
-from groundflow.config.data import merge_sources
+from groundflow.config.data_config import merge_sources
 from groundflow.config.root import Config, kind_of, suggest
 from groundflow.config.sweeps import as_written, expand_sweeps
 from groundflow.errors import UserError

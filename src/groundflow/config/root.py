@@ -1,6 +1,7 @@
 """The whole config, and the checks that span its sections."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from groundflow.config.base import Section
-from groundflow.config.data import BenchmarkSettings, SourceSettings, UserPath
+from groundflow.config.data import BenchmarkSettings, ImportedExperiment, SourceSettings
 from groundflow.config.endpoint import EndpointExperiment
 from groundflow.config.generation import GeneratorExperiment
 from groundflow.config.probing import ProberSettings, RefinedExperiment
@@ -17,14 +18,6 @@ from groundflow.config.resources import Resources
 from groundflow.config.screens import ScreensSettings
 from groundflow.config.sweeps import SweepRun
 from groundflow.config.training import CheckpointExperiment, TrainedExperiment
-
-
-class ImportedExperiment(Section):
-    """Scores clicks that were made elsewhere."""
-
-    predictions: dict[str, UserPath] = Field(min_length=1)
-    """For each benchmark, a file with lines of `{"id", "x", "y"}`, in pixels."""
-
 
 # An experiment's kind is told by which of these keys it has.
 KINDS: dict[str, type[Section]] = {
@@ -113,6 +106,11 @@ class Config(Section):
                 self._check_refinement(where, experiment)
             elif isinstance(experiment, ImportedExperiment):
                 _require(f"{where}.predictions", experiment.predictions, "benchmark", self.benchmarks)
+        for name, benchmark in self.benchmarks.items():
+            if benchmark.source:
+                _require(f"benchmarks.{name}.source", [benchmark.source], "source", self.sources)
+                if not self.sources[benchmark.source].holdout:
+                    raise ValueError(f"benchmarks.{name}: give `{benchmark.source}` a `holdout`, such as 0.05.")
         if self.prober:
             _require("prober.audit_on", filter(None, [self.prober.audit_on]), "benchmark", self.benchmarks)
             _require("prober.screen_labels", self.prober.screen_labels, "source", self.sources)
@@ -122,6 +120,8 @@ class Config(Section):
         if not self.sources:
             raise ValueError(f"{where} has nothing to train on. Add `sources` or `data_config`.")
         _require(f"{where}.sources", experiment.sources or [], "source", self.sources)
+        if twice := [name for name, times in Counter(experiment.sources).items() if times > 1]:
+            raise ValueError(f"{where}.sources lists `{twice[0]}` twice. List it once, and give the source a `weight`.")
         if experiment.min_label_score is not None and not self.prober:
             raise ValueError(f"{where}.min_label_score needs a `prober` section.")
         if (gpus := self.resources.training.gpus * self.resources.training.nodes) > experiment.batch_size:

@@ -7,10 +7,9 @@ from collections.abc import Container
 import msgspec
 import numpy as np
 
-from groundflow.config.data import Convention
-from groundflow.data.boxes import extent, rescale
 from groundflow.data.jsonl import IndexedJsonl
-from groundflow.data.records import Label, Point
+from groundflow.data.placing import Placement
+from groundflow.data.replies import Point
 from groundflow.data.samples import Box, Sample
 
 SHOWN = 6
@@ -56,46 +55,47 @@ class DataAudit(msgspec.Struct, kw_only=True):
 class Auditor:
     """Keeps a few packed numbers for each label, so that ten million of them fit in memory."""
 
-    def __init__(self, convention: Convention) -> None:
-        self.convention = convention
+    def __init__(self) -> None:
         self.per_record: Counter[int] = Counter()
-        self.per_side: Counter[int] = Counter()
-        self.per_exchange: Counter[int] = Counter()
         self.duplicates, self.blank, self.outside = Finding(), Finding(), Finding()
         self.first_record: dict[int, int] = {}
-        self.questions, self.places, self.pixels = array("q"), array("I"), array("f")
+        self.records = 0
+        # For each label: its screenshot and instruction; its line, turn and targets; its box in pixels.
+        self.questions, self.places, self.pixels = array("q"), array("I"), array("d")
 
-    def add(self, sample: Sample, labels: list[Label], blank: Container[Box]) -> None:
-        position, size = self.per_record.total(), (sample.width, sample.height)
-        self.per_record[sum(len(label.clicks) for label in labels)] += 1
+    def add(self, placement: Placement, blank: Container[Box]) -> None:
+        """For each line of `samples.jsonl`, in order."""
+        sample = placement.sample
+        self.per_record[placement.targets] += 1
         content = hash(msgspec.msgpack.encode((sample.sha256, sample.system, sample.turns)))
         if (first := self.first_record.setdefault(content, sample.record)) != sample.record:
-            _note(self.duplicates, _case(sample, labels[0].turn, other_record=first))
-        for label in labels:
-            x0, y0, x1, y1 = pixels = rescale(label.box, self.convention, size, size)
-            self.per_side[int(min(x1 - x0, y1 - y0) + 1e-6)] += len(label.clicks)
-            self.per_exchange[label.turn // 2] += len(label.clicks)
+            _note(self.duplicates, sample, placement.labels[0][0].turn, first)
+        width, height = sample.width, sample.height
+        for label, (x0, y0, x1, y1), targets in placement.labels:
             self.questions.append(hash((sample.sha256, label.instruction)))
-            self.places.extend((position, label.turn))
-            self.pixels.extend(pixels)
+            self.places.extend((self.records, label.turn, targets))
+            self.pixels.extend((x0 * width, y0 * height, x1 * width, y1 * height))
             if label.box in blank:
-                _note(self.blank, _case(sample, label.turn))
-            # Files whose boxes are in pixels write their clicks in pixels or in 0-1.
-            scales = (extent(self.convention, size), (1, 1))
-            clicks = [(x / width, y / height) for width, height in scales for x, y in label.clicks]
-            if not any(x0 - 1 <= x * size[0] <= x1 + 1 and y0 - 1 <= y * size[1] <= y1 + 1 for x, y in clicks):
-                click = label.clicks[0] if max(label.clicks[0]) <= 1 else clicks[0]
-                _note(self.outside, _case(sample, label.turn, click=click if np.isfinite(click).all() else None))
+                _note(self.blank, sample, label.turn)
+        self.records += 1
+
+    def add_strays(self, placement: Placement) -> None:
+        """Also of a record that they leave without a target."""
+        sample = placement.sample
+        self.outside.count += len(placement.strays)
+        for label, box, click in placement.strays[: SHOWN - len(self.outside.examples)]:
+            self.outside.examples.append(Case(sample.record, sample.image, label.instruction, [box], click))
 
     def finish(self, samples: IndexedJsonl[Sample]) -> DataAudit:
-        targets = self.per_side.total()
+        _, turns, counts = np.asarray(self.places).reshape(-1, 3).T
+        pixels = np.asarray(self.pixels).reshape(-1, 4)
+        short_sides, targets = (pixels[:, 2:] - pixels[:, :2]).min(axis=1) + 1e-6, int(counts.sum())
 
         def under(side: int | None) -> int:
-            return sum(count for short, count in self.per_side.items() if side is None or short < side)
+            return targets if side is None else int(counts[short_sides < side].sum())
 
-        left_out, remaining = {}, targets
-        for limit in range(1, max(self.per_exchange) + 1):
-            left_out[limit] = remaining = remaining - self.per_exchange[limit - 1]
+        within = np.bincount(turns // 2, counts).cumsum()[:-1]
+        left_out = {limit: targets - int(kept) for limit, kept in enumerate(within, 1)}
         bins = zip(SIZE_EDGES, (*SIZE_EDGES[1:], None), strict=True)
         return DataAudit(
             records=len(samples),
@@ -122,7 +122,7 @@ class Auditor:
         finding = Finding(len(seconds))
         for second in seconds[:SHOWN]:
             one, other = (
-                _case(samples[self.places[2 * at]], self.places[2 * at + 1]) for at in (second, first[second])
+                _case(samples[self.places[3 * at]], self.places[3 * at + 1]) for at in (second, first[second])
             )
             finding.examples.append(
                 msgspec.structs.replace(one, boxes=other.boxes + one.boxes, other_record=other.record)
@@ -130,13 +130,13 @@ class Auditor:
         return finding
 
 
-def _case(sample: Sample, turn: int, click: Point | None = None, other_record: int | None = None) -> Case:
+def _case(sample: Sample, turn: int, other_record: int | None = None) -> Case:
     instruction = next(one.parts[0] for one in sample.turns[turn::-1] if one.role == "user").strip()
     box = sample.turns[turn].box
-    return Case(sample.record, sample.image, instruction, [box] if box else [], click, other_record)
+    return Case(sample.record, sample.image, instruction, [box] if box else [], None, other_record)
 
 
-def _note(finding: Finding, case: Case) -> None:
+def _note(finding: Finding, sample: Sample, turn: int, other_record: int | None = None) -> None:
     finding.count += 1
     if len(finding.examples) < SHOWN:
-        finding.examples.append(case)
+        finding.examples.append(_case(sample, turn, other_record))

@@ -1,15 +1,15 @@
 """Box conventions, and the checks on a training box."""
 
-from collections.abc import Iterable
 from typing import get_args
 
 from groundflow.config.data import Convention
 from groundflow.data.samples import Box
-from groundflow.errors import UserError
 
 Size = tuple[int, int]
 CONVENTIONS: tuple[Convention, ...] = get_args(Convention)
+DEFAULT_CONVENTION: Convention = "xyxy-unit"
 OVERSHOOT = 1 + 1e-6  # pixels
+_EXTENTS = {"xyxy-unit": (1, 1), "xywh-unit": (1, 1), "xywh-percent": (100, 100), "xyxy-1000": (1000, 1000)}
 
 
 class BadRecord(Exception):
@@ -18,13 +18,17 @@ class BadRecord(Exception):
 
 def extent(convention: Convention, size: Size) -> Size:
     """The coordinates of the screenshot's far corner."""
-    return (1, 1) if convention == "xyxy-unit" else (1000, 1000) if convention == "xyxy-1000" else size
+    return _EXTENTS.get(convention, size)
+
+
+def in_pixels(convention: Convention) -> bool:
+    return convention not in _EXTENTS
 
 
 def rescale(box: Box, convention: Convention, size: Size, to: Size) -> Box:
     """x0, y0, x1, y1 on a screenshot whose far corner is `to`. Where the scale stays, the values stay exactly."""
     x0, y0, x1, y1 = box
-    if convention == "xywh-pixels":
+    if convention.startswith("xywh"):
         x1, y1 = x0 + x1, y0 + y1
     width, height = extent(convention, size)
     if (width, height) == to:
@@ -47,28 +51,25 @@ def unit_box(box: Box, convention: Convention, size: Size) -> tuple[Box, bool]:
     return (x0, y0, x1, y1), True
 
 
-def check_convention(boxes: Iterable[tuple[Box, Size]], declared: Convention, tolerance: float, name: str) -> None:
-    """Stops where more than a share `tolerance` of boxes contradict the convention, and another one explains them."""
-    boxes = list(boxes)
-    misfits = {
-        convention: [box for box, size in boxes if not _fits(box, convention, size)] for convention in CONVENTIONS
-    }
-    wrong = misfits[declared]
-    fitting = [convention for convention in CONVENTIONS if 4 * len(misfits[convention]) < len(wrong)]
-    if fitting and len(wrong) > tolerance * len(boxes):
-        raise UserError(
-            f"The boxes of {name} contradict `boxes: {declared}`: {len(wrong):,} of {len(boxes):,} checked do not "
-            f"fit it, such as {list(wrong[0])}. Conventions that would fit: {', '.join(fitting)}. "
-            "Set `boxes` to the one that the file was written in."
-        )
+def around(point: tuple[float, float], radius: float, convention: Convention, size: Size) -> Box:
+    """The square about a point, in pixels, as far as it is on the screenshot."""
+    width, height = extent(convention, size)
+    x, y = point[0] * size[0] / width, point[1] * size[1] / height
+    if not (-OVERSHOOT < x < size[0] + OVERSHOOT and -OVERSHOOT < y < size[1] + OVERSHOOT):
+        raise BadRecord(f"out-of-range point: {list(point)} as {convention} on {size[0]} x {size[1]} pixels")
+    return max(x - radius, 0.0), max(y - radius, 0.0), min(x + radius, size[0]), min(y + radius, size[1])
 
 
-def _fits(box: Box, convention: Convention, size: Size) -> bool:
-    # Values in 0-1 are in range under any convention, but would put every target in the top left pixel.
-    if convention != "xyxy-unit" and max(box) < 2:
-        return False
-    try:
-        unit_box(box, convention, size)
-    except BadRecord:
-        return False
-    return True
+def stored_size(size: Size, orientation: int) -> Size:
+    """Of an image that has `size` once its EXIF orientation is applied."""
+    return (size[1], size[0]) if orientation >= 5 else size
+
+
+def upright(box: Box, orientation: int, corner: Size) -> Box:
+    """From an image's stored pixels, whose far corner is `corner`, to the image as its EXIF orientation shows it."""
+    x0, y0, x1, y1 = box
+    if orientation in (2, 3, 7, 8):
+        x0, x1 = corner[0] - x1, corner[0] - x0
+    if orientation in (3, 4, 6, 7):
+        y0, y1 = corner[1] - y1, corner[1] - y0
+    return (y0, x0, y1, x1) if orientation >= 5 else (x0, y0, x1, y1)

@@ -16,6 +16,11 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     """x0, y0, x1, y1 as released, so it may leave the image. Of a polygon, its bounds; of a refusal, None."""
     polygon: list[tuple[float, float]] = []
 
+    @classmethod
+    def of_polygon(cls, corners: list[tuple[float, float]]) -> "Target":
+        xs, ys = zip(*corners, strict=True)
+        return cls("polygon", (min(xs), min(ys), max(xs), max(ys)), corners)
+
     def hit(self, x: float | None, y: float | None) -> bool:
         """Edges are inside. No click is a miss, except that a refusal asks for none."""
         if x is None or y is None:
@@ -64,6 +69,14 @@ class Example(msgspec.Struct, frozen=True):
     def screenshot(self) -> str:
         """Equal for examples that share a screenshot."""
         return self.sha256 or self.image
+
+    @property
+    def has_odd_box(self) -> bool:
+        """Whether the target leaves the image or has no area."""
+        if not (self.target and self.target.box):
+            return False
+        x0, y0, x1, y1 = (round(value, 3) for value in self.target.box)
+        return not (0 <= x0 < x1 <= self.width and 0 <= y0 < y1 <= self.height)
 
 
 class Question(msgspec.Struct, frozen=True):

@@ -4,7 +4,7 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from groundflow.cache.digests import read_unchanged
 from groundflow.errors import UserError
@@ -43,6 +43,18 @@ def decode_image(data: bytes) -> Image.Image:
         raise
     except Exception as error:  # each of Pillow's decoders fails in its own way
         raise UserError(f"truncated or corrupt image: {error}") from None
+
+
+def read_header(data: bytes) -> tuple[tuple[int, int], int]:
+    """The size as a person sees it, and the EXIF orientation: 1 where the image is not turned. Decodes no pixels."""
+    with Image.open(BytesIO(data), formats=FORMATS) as image:
+        # A PNG may keep its EXIF after the pixels, so Pillow decodes them all to look for it.
+        is_plain = image.format == "PNG" and not any(mark in data for mark in (b"eXIf", b"type exif", b"adobe.xmp"))
+        found = 1 if is_plain else image.getexif().get(ExifTags.Base.Orientation, 1)
+        orientation = int(found) if found in range(1, 9) else 1
+        # Pillow gives a TIFF's size as it is once turned.
+        is_sideways = orientation >= 5 and image.format != "TIFF"
+        return (image.height, image.width) if is_sideways else image.size, orientation
 
 
 def to_rgb(image: Image.Image) -> Image.Image:

@@ -1,32 +1,28 @@
 """Hashes and decodes screenshots, and remembers the results so that a rerun touches only changed files."""
 
 import hashlib
-import math
-import os
-import unicodedata
 import zlib
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
 import numpy as np
-from PIL import Image
 from tqdm import tqdm
 
 from groundflow.cache.digests import Stamp, is_settled, stamp
 from groundflow.cache.files import write_atomically
 from groundflow.config.data import Convention
-from groundflow.data.boxes import BadRecord, unit_box
+from groundflow.data.blank import blank_boxes
 from groundflow.data.fingerprints import Fingerprint, fingerprint
-from groundflow.data.images import MAX_ASPECT_RATIO, decode_image
+from groundflow.data.images import MAX_ASPECT_RATIO, decode_image, read_header
+from groundflow.data.names import LEADS_OUT, is_upload, on_disk, relative_name
 from groundflow.data.samples import Box
 from groundflow.errors import UserError
 
 # Images are dealt by name into buckets: the unit of sharding, of a thread's work, and of saved progress.
 BUCKETS = 256
-BLANK_RANGE = 6  # levels between a region's darkest and lightest pixel
 MISSING = "missing image"
 
 
@@ -38,6 +34,17 @@ class Inspected(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     problem: str = ""
     blank: tuple[Box, ...] = ()
     """Those of its boxes that hold nothing to see."""
+    orientation: int = 1
+    """EXIF's. The fingerprint is of the image as it is once turned."""
+    moved_from: str = ""
+    """Where the records name it by a full path that is not in the images folder: the folder that it was in."""
+
+
+class Marked(msgspec.Struct, gc=False):
+    """The boxes on one image, as one flat run of numbers."""
+
+    convention: Convention = "xyxy-unit"
+    numbers: Sequence[float] = ()
 
 
 class _Memory(msgspec.Struct, gc=False, array_like=True):
@@ -45,50 +52,79 @@ class _Memory(msgspec.Struct, gc=False, array_like=True):
     sha256: str
     boxes_digest: bytes
     result: Inspected
+    has_orientation: bool = False
+    """Release 0.1.0 did not note it."""
 
 
-def bucket_of(image: str) -> int:
-    return zlib.crc32(image.encode()) % BUCKETS
+def bucket_of(folder: Path, image: str) -> int:
+    """By its path in the folder, which stays when the folder moves."""
+    return zlib.crc32((relative_name(folder, image)[0] or image).encode()) % BUCKETS
 
 
-def boxes_in(numbers: Sequence[float]) -> list[Box]:
-    return list(zip(numbers[::4], numbers[1::4], numbers[2::4], numbers[3::4], strict=True))
-
-
-def inspect_images(
-    folder: Path, boxes: Mapping[str, Sequence[float]], convention: Convention, workers: int, memo: Path
-) -> Iterator[list[Inspected]]:
-    """Yields bucket by bucket. `boxes` holds each image's name, and its boxes as one flat run of numbers."""
+def inspect_images(folder: Path, marked: Mapping[str, Marked], workers: int, memo: Path) -> Iterator[list[Inspected]]:
+    """Yields bucket by bucket. `marked` holds each image's name."""
     buckets = defaultdict(list)
-    for image in boxes:
-        buckets[bucket_of(image)].append(image)
+    for image in marked:
+        buckets[bucket_of(folder, image)].append(image)
 
     def inspect_bucket(bucket: int) -> list[Inspected]:
         file = memo / f"{bucket}.msgpack"
         before, results = _recall(file), []
         # What is known of a missing image is kept, so that a mistyped folder does not cost a second decoding.
         after = dict(before)
+
+        def remembered(name: str, image: str) -> Inspected:
+            after[name] = _inspect(folder, name, marked[image], before.get(name))
+            return after[name].result
+
         for image in sorted(buckets[bucket]):
-            if name := _on_disk(folder, image):
-                after[name] = _inspect(folder, name, boxes[image], convention, before.get(name))
-                results.append(msgspec.structs.replace(after[name].result, image=image))
-            else:
-                results.append(Inspected(image, problem=MISSING))
+            results.append(_find(folder, image, remembered))
             bar.update()
         if after != before:
             write_atomically(file, msgspec.msgpack.encode(after))
         return results
 
     # Pillow and hashlib release the GIL.
-    with tqdm(desc="Verifying images", total=len(boxes)) as bar, ThreadPoolExecutor(workers) as pool:
+    with tqdm(desc="Verifying images", total=len(marked)) as bar, ThreadPoolExecutor(workers) as pool:
         yield from pool.map(inspect_bucket, sorted(buckets))
 
 
-def _on_disk(folder: Path, image: str) -> str | None:
-    """macOS takes an accented letter and a letter with its accent as one name, so its copies may hold either."""
-    names = (image, unicodedata.normalize("NFC", image), unicodedata.normalize("NFD", image))
-    # Unlike Path.is_file, this takes a name that is too long.
-    return next((name for name in dict.fromkeys(names) if os.path.isfile(folder / name)), None)  # noqa: PTH113
+def glance_at_images(folder: Path, images: Iterable[str]) -> list[Inspected]:
+    """From their headers alone, so a file that is cut short passes. Its name stands in for its digest."""
+
+    def glance(name: str, image: str) -> Inspected:
+        try:
+            size, orientation = read_header((folder / name).read_bytes())
+        except Exception as error:  # each of Pillow's readers fails in its own way
+            return Inspected(name, problem=f"undecodable image: {type(error).__name__}")
+        return Inspected(name, Fingerprint(name, name, *size, b"", 0), orientation=orientation)
+
+    return [_find(folder, image, glance) for image in images]
+
+
+def by_name(results: Iterable[Inspected]) -> dict[str, Inspected]:
+    """Takes back each match of a name to a file that could be another screenshot of the same name."""
+    found = {one.image: one for one in results}
+    folders = Counter(one.moved_from for one in found.values() if one.problem != LEADS_OUT)
+    uploads = Counter(one.fingerprint.image for one in found.values() if one.fingerprint and is_upload(one.image))
+    for image, one in found.items():
+        # Images move as a folder: one that comes alone from elsewhere only shares its name with ours.
+        if one.moved_from and 2 * folders[one.moved_from] <= folders.total():
+            found[image] = Inspected(image, problem=LEADS_OUT)
+        elif one.fingerprint and uploads[one.fingerprint.image] > 1 and is_upload(image):
+            found[image] = Inspected(
+                image, problem=f"ambiguous image: several uploads are named {one.fingerprint.image}"
+            )
+    return found
+
+
+def _find(folder: Path, image: str, inspect: Callable[[str, str], Inspected]) -> Inspected:
+    relative, moved_from = relative_name(folder, image)
+    if relative is None:
+        return Inspected(image, problem=LEADS_OUT)
+    if not (name := on_disk(folder, relative)):
+        return Inspected(image, problem=MISSING)
+    return msgspec.structs.replace(inspect(name, image), image=image, moved_from=moved_from)
 
 
 def _recall(file: Path) -> dict[str, _Memory]:
@@ -98,16 +134,14 @@ def _recall(file: Path) -> dict[str, _Memory]:
         return {}
 
 
-def _inspect(
-    folder: Path, image: str, boxes: Sequence[float], convention: Convention, known: _Memory | None
-) -> _Memory:
+def _inspect(folder: Path, image: str, marked: Marked, known: _Memory | None) -> _Memory:
     path = folder / image
-    boxes_digest = hashlib.sha256(convention.encode() + np.asarray(boxes, float).tobytes()).digest()
+    boxes_digest = hashlib.sha256(marked.convention.encode() + np.asarray(marked.numbers, float).tobytes()).digest()
     if known and known.boxes_digest != boxes_digest:
         known = None
     try:
         seen = stamp(path)
-        if known and known.stamp == seen:
+        if known and known.stamp == seen and known.has_orientation:
             return known
         settled = is_settled(seen)
         data = path.read_bytes()
@@ -115,26 +149,20 @@ def _inspect(
         # Not the record's fault, and perhaps gone by the next run: it must not be stored as a rejection.
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
     sha256 = hashlib.sha256(data).hexdigest()
-    result = known.result if known and known.sha256 == sha256 else _look(image, sha256, data, boxes, convention)
-    return _Memory(seen if settled else None, sha256, boxes_digest, result)
+    result = known.result if known and known.sha256 == sha256 else _look(image, sha256, data, marked)
+    if result.fingerprint and (orientation := read_header(data)[1]) != 1:
+        # Which region a box covers depends on the frame that it was drawn in.
+        result = msgspec.structs.replace(result, orientation=orientation, blank=())
+    return _Memory(seen if settled else None, sha256, boxes_digest, result, has_orientation=True)
 
 
-def _look(name: str, sha256: str, data: bytes, boxes: Sequence[float], convention: Convention) -> Inspected:
+def _look(name: str, sha256: str, data: bytes, marked: Marked) -> Inspected:
     try:
         image = decode_image(data)
     except UserError as error:
         return Inspected(name, problem=str(error))
     if max(image.size) > MAX_ASPECT_RATIO * min(image.size):
         return Inspected(name, problem=f"aspect ratio over {MAX_ASPECT_RATIO}: {image.width} x {image.height} pixels")
-    blank = tuple(box for box in dict.fromkeys(boxes_in(boxes)) if _is_blank(image, box, convention))
-    return Inspected(name, fingerprint(name, sha256, image), blank=blank)
-
-
-def _is_blank(image: Image.Image, box: Box, convention: Convention) -> bool:
-    try:
-        (x0, y0, x1, y1), _ = unit_box(box, convention, image.size)
-    except BadRecord:
-        return False
-    width, height = image.size
-    region = image.crop((int(x0 * width), int(y0 * height), math.ceil(x1 * width), math.ceil(y1 * height)))
-    return bool(np.ptp(np.array(region.getextrema(), float), axis=1).max() <= BLANK_RANGE)
+    return Inspected(
+        name, fingerprint(name, sha256, image), blank=blank_boxes(image, marked.numbers, marked.convention)
+    )

@@ -1,24 +1,29 @@
-"""Reads a record in the conversation layout, and refuses one that cannot be trained on."""
+"""Writes and reads a record in the conversation layout, and refuses one that cannot be trained on."""
 
-import os
-import posixpath
-import re
 import sys
-from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
-from groundflow.data.boxes import BadRecord
+from groundflow.config.data import Convention
+from groundflow.data import replies
+from groundflow.data.boxes import DEFAULT_CONVENTION, BadRecord, Size
+from groundflow.data.layouts.entry import Entry, turns_of
+from groundflow.data.limits import MAX_INSTRUCTION_CHARACTERS
+from groundflow.data.names import normal_name
+from groundflow.data.replies import Point, Span
 from groundflow.data.samples import Box, Turn
 
 T = TypeVar("T")
-Point = tuple[float, float]
 
-_NUMBER = r"\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)"
-_PAIR = rf"\[{_NUMBER},{_NUMBER}\s*\]"
-_POINTERS = re.compile(rf"\bx={_NUMBER},\s*y={_NUMBER}|from_coord={_PAIR},\s*to_coord={_PAIR}", re.ASCII)
-_ROLES = {"human": "user", "user": "user", "gpt": "assistant", "assistant": "assistant", "system": "system"}
+
+class Notes(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+    """What a record's layout knows beyond its turns."""
+
+    boxes: Convention | None = None
+    size: Size | None = None
+    dropped: tuple[str, ...] = ()
+    fault: str | None = None
 
 
 class _RawTurn(msgspec.Struct, gc=False):
@@ -32,11 +37,12 @@ class _RawTurn(msgspec.Struct, gc=False):
 
 
 class _Head(msgspec.Struct, gc=False):
-    image: str | list[str]
+    image: str | list[str] | None = None
 
 
 class _Raw(_Head):
-    conversations: list[_RawTurn]
+    conversations: list[_RawTurn] = []
+    groundflow: Notes = Notes()
 
 
 class Label(msgspec.Struct, gc=False):
@@ -44,95 +50,115 @@ class Label(msgspec.Struct, gc=False):
 
     turn: int
     instruction: str
-    box: Box
+    box: Box | None
     clicks: list[Point]
+    """Empty where the reply is the box itself."""
+    spans: list[Span]
+    """Where the pointers go in the turn's text. Empty where the reply is replaced by a plain click."""
 
 
 class Parsed(msgspec.Struct, gc=False):
     image: str
+    notes: Notes
     system: str | None
     turns: list[Turn]
-    """Without boxes, which need the screenshot's size."""
+    """Each with its whole text, and no box: pointers need the screenshot's size."""
     labels: list[Label]
+    dropped: list[str]
 
 
-def image_of(line: bytes | msgspec.Raw, images: Path) -> str:
+def record_of(entry: Entry, boxes: Convention | None) -> dict[str, Any]:
+    """`boxes` overrides the layout's convention."""
+    if any(mark.shape for mark in entry.marks):
+        raise BadRecord("not a box: a polygon or a refusal cannot be trained on")
+    record = ({} if entry.id is None else {"id": entry.id}) | {"image": entry.image}
+    if entry.record is None:
+        record["conversations"] = turns_of(entry.marks, boxes or entry.convention or DEFAULT_CONVENTION)
+    else:
+        record = entry.record | record
+    if entry.size or entry.dropped or (entry.convention and not boxes):
+        record["groundflow"] = Notes(None if boxes else entry.convention, entry.size, tuple(entry.dropped))
+    return record
+
+
+_HEAD, _RAW = msgspec.json.Decoder(_Head), msgspec.json.Decoder(_Raw)
+
+
+def image_of(line: bytes | msgspec.Raw) -> str:
     """Cheaper than parsing the whole record."""
-    return relative_image(_decode(line, _Head).image, images)
+    return normal_name(_decode(line, _HEAD).image)
 
 
-def parse_record(line: bytes | msgspec.Raw, images: Path) -> Parsed:
-    raw = _decode(line, _Raw)
-    parsed = Parsed(relative_image(raw.image, images), None, [], [])
-    instruction = ""
+def parse_record(line: bytes | msgspec.Raw, points: bool = False) -> Parsed:
+    """With `points`, a reply needs no box."""
+    raw = _decode(line, _RAW)
+    if raw.groundflow.fault:
+        raise BadRecord(raw.groundflow.fault)
+    parsed = Parsed(normal_name(raw.image), raw.groundflow, None, [], [], list(raw.groundflow.dropped))
+    instruction, turns = "", parsed.turns
     for place, turn in enumerate(raw.conversations):
-        role = _ROLES.get(turn.speaker or turn.role or "")
+        role = replies.ROLES.get(turn.speaker or turn.role or "")
         text = turn.content if turn.value is None else turn.value
-        if role == "system" and place == 0:
-            parsed.system = text
-        elif role == "user":
+        if role == "user":
             text = (text or "").replace("<image>", "")
             if not (instruction := text.strip()):
                 raise BadRecord(f"empty instruction: turn {place}")
-            parsed.turns.append(Turn("user", [text]))
-        elif role == "assistant" and parsed.turns and text is not None:
+            if len(instruction) > MAX_INSTRUCTION_CHARACTERS:
+                raise BadRecord(f"long instruction: turn {place} is over {MAX_INSTRUCTION_CHARACTERS:,} characters")
+            turns.append(Turn("user", [text]))
+        elif role == "assistant" and turns and text is not None:
             recipient = sys.intern(turn.recipient or "os")  # msgspec omits a default by identity
-            parts, clicks = _split_at_pointers(text) if recipient == "os" else ([text], [])
-            if clicks:
-                parsed.labels.append(Label(len(parsed.turns), instruction, _box(turn.bbox_gt, place), clicks))
-            parsed.turns.append(Turn("assistant", parts, recipient, turn.end_turn is not False))
+            if recipient == "os":
+                _read_reply(parsed, instruction, text, turn.bbox_gt, place, points)
+            elif turn.bbox_gt:
+                parsed.dropped.append("box on a reply to another recipient")
+            turns.append(Turn("assistant", [text], recipient, turn.end_turn is not False))
+        elif role == "system" and place == 0:
+            parsed.system = text
         else:
             raise BadRecord(
                 f"malformed record: turn {place}, from {turn.speaker or turn.role!r}, is not a user's, "
                 "an assistant's text that follows one, or a leading system turn"
             )
     if not parsed.labels:
-        raise BadRecord("no target: no reply holds `x=…, y=…` or `from_coord=[…], to_coord=[…]`")
+        raise BadRecord(f"no target: {parsed.dropped[0] if parsed.dropped else 'no reply holds a box or a point'}")
     return parsed
 
 
-def relative_image(image: str | list[str], images: Path) -> str:
-    """Judged by the path's text: links that the folder's owner put in it are followed."""
-    if isinstance(image, list):
-        if len(image) != 1:
-            raise BadRecord(f"not one image: the record names {len(image)}")
-        image = image[0]
-    name = image.replace("\\", "/")
-    if name.startswith("/"):
-        # The record and the config may each spell the folder through a link.
-        inside = Path(name).is_relative_to(images.absolute())
-        name = os.path.relpath(name, images) if inside else os.path.relpath(Path(name).resolve(), images.resolve())
-    name = posixpath.normpath(name)
-    if name.partition("/")[0] == "..":
-        raise BadRecord(f"path leads out of the images folder: {image}")
-    return name
-
-
-def _decode(line: bytes | msgspec.Raw, type: type[T]) -> T:
+def _decode(line: bytes | msgspec.Raw, decoder: "msgspec.json.Decoder[T]") -> T:
     try:
-        return msgspec.json.decode(line, type=type)
+        return decoder.decode(line)
     except msgspec.ValidationError as error:
         raise BadRecord(f"malformed record: {error}") from None
 
 
-def _split_at_pointers(text: str) -> tuple[list[str], list[Point]]:
-    parts: list[str] = []
-    clicks: list[Point] = []
-    start = 0
-    for match in _POINTERS.finditer(text):
-        numbers = [float(number) for number in match.groups() if number]
-        parts += [text[start : match.start()]] + [", "] * (len(numbers) == 4)
-        clicks += zip(numbers[::2], numbers[1::2], strict=True)
-        start = match.end()
-    return [*parts, text[start:]], clicks
+def _read_reply(parsed: Parsed, instruction: str, text: str, box: list[Any] | None, place: int, points: bool) -> None:
+    clicks, spans = replies.standard_points(text)
+    if not clicks:
+        is_boxed = bool(box and any(value != 0 for value in box))
+        if boxes := replies.boxes_in_reply(text):
+            if len(boxes) > 1 and not is_boxed:
+                return parsed.dropped.extend([replies.SEVERAL_BOXES] * len(boxes))
+            box = box if is_boxed else list(boxes[0])
+        elif is_boxed or (points and ("click" in text.lower() or not replies.is_action(text))):
+            clicks, spans = replies.loose_points(text)
+            if not clicks:
+                return parsed.dropped.extend(["box on a reply without a point"] * is_boxed)
+            if len(clicks) == 1 and not replies.is_action(text):
+                spans = []
+        else:
+            return None
+    checked = None if box is None and points else finite_box(box, place)
+    return parsed.labels.append(Label(len(parsed.turns), instruction, checked, clicks, spans))
 
 
-def _box(values: list[Any] | None, place: int) -> Box:
-    if values is None:
-        raise BadRecord(f"pointer without a box: turn {place}")
-    if len(values) != 4:
-        raise BadRecord(f"{'malformed' if values else 'empty'} box: turn {place} has {len(values)} numbers, not 4")
+def finite_box(values: list[Any] | None, turn: int | None = None) -> Box:
     # Conversion writes NaN and the infinities as null.
-    if None in values:
-        raise BadRecord(f"non-finite box: turn {place}")
-    return tuple(values)
+    if values and len(values) == 4 and None not in values and abs(sum(values)) < 1e300:
+        return tuple(values)
+    where = "the bbox" if turn is None else f"turn {turn}"
+    if values is None:
+        raise BadRecord(f"pointer without a box: {where}")
+    if len(values) != 4:
+        raise BadRecord(f"{'malformed' if values else 'empty'} box: {where} has {len(values)} numbers, not 4")
+    raise BadRecord(f"non-finite box: {where}")

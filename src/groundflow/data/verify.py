@@ -1,17 +1,17 @@
 """One shard of a source's verification: the index is checked, and each of the shard's images decoded."""
 
 from array import array
-from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 from tqdm import tqdm
 
 from groundflow.config.data import Convention
-from groundflow.data.boxes import BadRecord, check_convention
-from groundflow.data.inspection import Inspected, boxes_in, bucket_of, inspect_images
+from groundflow.data.blank import boxes_in
+from groundflow.data.boxes import DEFAULT_CONVENTION, BadRecord
+from groundflow.data.conventions import check_boxes
+from groundflow.data.inspection import Inspected, Marked, bucket_of, inspect_images
 from groundflow.data.jsonl import IndexedJsonl, write_jsonl
 from groundflow.data.records import image_of, parse_record
 
@@ -22,33 +22,45 @@ def verify_images(
     records: Path,
     index: Path,
     images: Path,
-    boxes: Convention,
+    boxes: Convention | None,
     shard: int,
     shards: int,
     workers: int,
     memo: Path,
     out: Path,
+    points: bool = False,
+    insist: bool = False,
 ) -> None:
+    """With `points`, a reply needs no box."""
     lines = IndexedJsonl(records, msgspec.Raw, index)
     if shard == 0:
         lines.check()
-    numbers: dict[str, array[float]] = defaultdict(lambda: array("d"))
+    marked: dict[str, Marked] = {}
     for line in tqdm(lines, "Listing images"):
-        # The last stage meets the same fault, and records it.
-        with suppress(BadRecord):
-            if bucket_of(image := image_of(line, images)) % shards == shard:
-                labels = parse_record(line, images).labels
-                numbers[image].extend(number for label in labels for number in label.box)
+        try:
+            if shards > 1 and bucket_of(images, image_of(line)) % shards != shard:
+                continue
+            parsed = parse_record(line, points)
+        except BadRecord:
+            continue  # the last stage meets the same fault, and records it
+        convention = boxes or parsed.notes.boxes or DEFAULT_CONVENTION
+        if parsed.image not in marked:
+            marked[parsed.image] = Marked(convention, array("d"))
+        if (one := marked[parsed.image]).convention == convention:
+            for label in parsed.labels:
+                one.numbers.extend(label.box or ())  # type: ignore[attr-defined]
 
     def results() -> Iterator[Inspected]:
-        for place, bucket in enumerate(inspect_images(images, numbers, boxes, workers, memo)):
-            if place == 0 and len(bucket) >= EARLY_CHECK_IMAGES:
+        for place, bucket in enumerate(inspect_images(images, marked, workers, memo)):
+            if place == 0 and len(bucket) >= EARLY_CHECK_IMAGES and not insist:
                 # A bucket is a fair sample, so a plainly wrong convention need not cost hours of decoding.
-                found = {result.image: result.fingerprint for result in bucket if result.fingerprint}
                 sample = (
-                    (box, (one.width, one.height)) for image, one in found.items() for box in boxes_in(numbers[image])
+                    (marked[one.image].convention, (box, (one.fingerprint.width, one.fingerprint.height)))
+                    for one in bucket
+                    if one.fingerprint and one.orientation == 1
+                    for box in boxes_in(marked[one.image].numbers)
                 )
-                check_convention(sample, boxes, 0.5, f"the source with images in {images}")
+                check_boxes(sample, 0.5, f"the source with images in {images}", strict=False)
             yield from bucket
 
     write_jsonl(out / "images.jsonl", results())

@@ -11,7 +11,7 @@ from groundflow.cache.locks import is_locked
 from groundflow.cache.store import Store
 from groundflow.errors import UserError
 from groundflow.plan import version_1
-from groundflow.plan.arguments import File, Images, Model
+from groundflow.plan.arguments import BySource, File, FromDisk, Images, Model
 from groundflow.plan.graph import Plan
 from groundflow.plan.job import REFUSAL, Job
 from groundflow.plan.keys import Keys, require
@@ -74,7 +74,12 @@ class Staleness:
         return State(f"{why or 'has no link'}; its result is stored, and only needs linking", match, certain=True)
 
     def _check_paths(self, job: Job) -> None:
-        for _, part in job.parts():
+        def look(part: BySource | FromDisk) -> object:
+            if isinstance(part, BySource):
+                return part.arguments
+            return part.find() if part.paths and not any(map(self.rule_outputs, part.paths)) else None
+
+        for _, part in job.parts(expand=look):
             match part:
                 case File(path) if not self.rule_outputs(path):
                     require(path)

@@ -5,6 +5,12 @@ is at version 1.
 """
 
 VERSIONS: dict[str, int] = {
+    "convert": 2,
+    "verify_images": 2,
+    "verify_source": 2,
+    "read_benchmark": 2,
+    "import_predictions": 2,
+    "score": 2,
     "write_report": 2,
     "audit_prober": 2,
     "judge_clicks": 2,

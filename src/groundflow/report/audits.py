@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from groundflow.data.audit import Case, DataAudit
-from groundflow.data.finish import Summary
+from groundflow.data.summary import Summary
 from groundflow.probing.results import Doubts
 from groundflow.report.formats import count
 from groundflow.report.inputs import Results, Source
@@ -41,6 +41,7 @@ class SourceAudit:
     @property
     def faults(self) -> dict[str, int]:
         found = {FINDINGS[kind]: finding.count for kind, finding in self.audit.findings.items()}
+        found |= {f"no target: {reason}": boxes for reason, boxes in self.summary.dropped.items()}
         return found | {f"rejected: {reason}": records for reason, records in self.summary.reasons.items()}
 
 

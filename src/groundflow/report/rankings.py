@@ -66,6 +66,16 @@ class Ranking:
         return len(self.runs) > len(self.groups)
 
     @property
+    def unknown_data(self) -> list[str]:
+        """The groups whose training data is not known, so that a leak cannot be ruled out."""
+        return [each.name for each in self.groups if any(run.metrics.training_data == "unknown" for run in each.runs)]
+
+    @property
+    def has_overlap(self) -> bool:
+        """Whether any experiment has a score without the examples that are in a source."""
+        return any(any(run.metrics.leaked_by_source.values()) for run in self.runs)
+
+    @property
     def leaked(self) -> int | None:
         """The most examples that leaked into any experiment's training data. None where that was not checked."""
         return max((run.metrics.leaked for run in self.runs if run.metrics.leaked is not None), default=None)

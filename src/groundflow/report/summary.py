@@ -79,6 +79,7 @@ def _run_row(ranking: Ranking, run: Run, jobs: JobRecords) -> dict[str, Any]:
     return msgspec.structs.asdict(run.metrics) | {
         "experiment": run.name,
         "benchmark": ranking.name,
+        "leaked": "unknown" if run.metrics.training_data == "unknown" else run.metrics.leaked,
         "hit_at_1_low": low,
         "hit_at_1_high": high,
         "behind_best": test and test.difference,

@@ -1,15 +1,15 @@
 """Hit rates, with 95% intervals that allow for examples sharing a screenshot."""
 
-import math
 from collections.abc import Sequence
-from statistics import NormalDist
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import betaincinv
 
 Interval = tuple[float, float]
-Z = NormalDist().inv_cdf(0.975)
+# The weight, in screenshots, of the assumption that a screenshot's examples are all hit or all missed.
+CAUTION = 1
 
 
 class Tally(msgspec.Struct, kw_only=True):
@@ -20,18 +20,15 @@ class Tally(msgspec.Struct, kw_only=True):
 
 
 def tally(hits: Sequence[bool], screenshots: Sequence[str]) -> Tally:
-    """Wilson's interval, on as many independent examples as would give the clustered standard error."""
+    """The exact binomial (Clopper-Pearson) interval, on as many independent examples as these are worth."""
     count = len(hits)
     if not count:
         return Tally(examples=0, hits=0, hit_at_1=None, interval=None)
     rate = sum(hits) / count
-    sums, sizes = cluster_sums(hits, screenshots)
-    if 0 < rate < 1 and len(sizes) > 1:
-        effective = rate * (1 - rate) / max(clustered_variance(sums, sizes), rate * (1 - rate) / count)
-    else:
-        # Nothing shows how alike a screenshot's examples are, so take them to be one.
-        effective = count**2 / float(sizes @ sizes)
-    return Tally(examples=count, hits=sum(hits), hit_at_1=rate, interval=_wilson(rate, effective))
+    worth = _effective_count(*cluster_sums(hits, screenshots))
+    low = betaincinv(rate * worth, (1 - rate) * worth + 1, 0.025) if rate > 0 else 0
+    high = betaincinv(rate * worth + 1, (1 - rate) * worth, 0.975) if rate < 1 else 1
+    return Tally(examples=count, hits=sum(hits), hit_at_1=rate, interval=(float(low), float(high)))
 
 
 def cluster_sums(values: Sequence[int], screenshots: Sequence[str]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -46,7 +43,14 @@ def clustered_variance(sums: NDArray[np.int64], sizes: NDArray[np.int64]) -> flo
     return float(residuals @ residuals / sizes.sum() ** 2 * len(sizes) / (len(sizes) - 1))
 
 
-def _wilson(rate: float, count: float) -> Interval:
-    centre, scale = rate + Z**2 / (2 * count), 1 + Z**2 / count
-    half = Z * math.sqrt(rate * (1 - rate) / count + Z**2 / (4 * count**2))
-    return 0.0 if rate == 0 else (centre - half) / scale, 1.0 if rate == 1 else (centre + half) / scale
+def _effective_count(sums: NDArray[np.int64], sizes: NDArray[np.int64]) -> float:
+    """From all the examples, where they are independent, down to about one for each screenshot."""
+    count, rate = float(sizes.sum()), float(sums.sum() / sizes.sum())
+    fewest = count**2 / float(sizes @ sizes)
+    # Few screenshots, or few hits or misses, show little of how alike a screenshot's examples are.
+    evidence = (fewest - 1) * min(rate, 1 - rate)
+    if not evidence:
+        return fewest
+    worst = count / fewest
+    measured = min(max(clustered_variance(sums, sizes) * count / (rate * (1 - rate)), 1), worst)
+    return count * (evidence + CAUTION) / (measured * evidence + worst * CAUTION)

@@ -81,3 +81,8 @@ def _confirm(one: Fingerprint, folder: Path, candidates: list[Fingerprint], sour
         if look_alike(image, other):
             return Match(one.image, one.sha256, candidate.image, image.tobytes() == other.tobytes())
     return None
+
+
+def is_base_model(folder: Path) -> bool:
+    """False for a model that groundflow or Seg2Click has trained, which does not say what it was trained on."""
+    return not any((folder / name).exists() for name in ("phase1_mask_decoder.json", "training.json"))

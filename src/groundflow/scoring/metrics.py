@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from statistics import fmean
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -38,10 +39,13 @@ class Metrics(Tally, kw_only=True):
     no_click: int
     unparsed: int = 0
     """Of those without a click, the answers whose text could not be read. They are misses in the same way."""
+    odd_boxes: int = 0
+    """Examples whose box leaves the image or has no area. They count like any other."""
     chance: float | None
     """Hit@1 of a click anywhere on the screenshot."""
     leaked: int | None
-    """Examples whose screenshot is in the training data. None without sources, or without every image."""
+    """Examples whose screenshot is in the training data. None where that is unknown, or an image is absent."""
+    training_data: Literal["known", "unknown"] = "known"
     leaked_by_source: dict[str, int]
     hit_at_1_without_leaked: float | None
     without_leaked: Tally | None
@@ -51,8 +55,8 @@ class Metrics(Tally, kw_only=True):
     coverage: list[CoveragePoint]
 
 
-def score(examples: Path, predictions: Path, leaks: Mapping[str, Path], out: Path) -> None:
-    """`leaks` holds each training source's `leaks.json` for this benchmark."""
+def score(examples: Path, predictions: Path, leaks: Mapping[str, Path], out: Path, known_data: bool = True) -> None:
+    """`leaks` holds each training source's `leaks.json`. Without `known_data`, the model may have had other data."""
     everything = read_jsonl(examples, Example)
     predicted = {prediction.id: prediction for prediction in iter_jsonl(predictions, Prediction)}
     leaked = {
@@ -69,7 +73,8 @@ def score(examples: Path, predictions: Path, leaks: Mapping[str, Path], out: Pat
     answers = [predicted[one.id] for one in labelled if one.id in predicted]
     shares = [one.target.area(one.width, one.height) / (one.width * one.height) for one in labelled if one.target]
     breakdowns = {table: {row: count(some) for row, some in rows.items()} for table, rows in _tables(labelled).items()}
-    checked = leaks and all(one.sha256 for one in everything)
+    # Of a model whose data is unknown, an overlap is worth showing, but the lack of one says nothing.
+    checked = leaks and all(one.sha256 for one in everything) and (known_data or any(leaked.values()))
     clean = count([one for one in labelled if not outcomes[one.id].leaked]) if checked else None
     metrics = Metrics(
         **msgspec.structs.asdict(count(labelled)),
@@ -78,8 +83,10 @@ def score(examples: Path, predictions: Path, leaks: Mapping[str, Path], out: Pat
         missing=len(labelled) - len(answers),
         no_click=sum(answer.x is None for answer in answers),
         unparsed=sum(answer.unparsed is not None for answer in answers),
+        odd_boxes=sum(one.has_odd_box for one in labelled),
         chance=fmean(shares) if shares else None,
-        leaked=len(labelled) - clean.examples if clean else None,
+        leaked=len(labelled) - clean.examples if clean and known_data else None,
+        training_data="known" if known_data else "unknown",
         leaked_by_source={source: sum(one.sha256 in leaked[source] for one in labelled) for source in leaked if clean},
         hit_at_1_without_leaked=clean.hit_at_1 if clean else None,
         without_leaked=clean,

@@ -1,26 +1,37 @@
-"""A look at the start of each source, and at each benchmark's annotations. The workflow itself verifies all of them."""
+"""Puts the start of each source, and all the benchmarks and predictions, through the workflow's own stages."""
 
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 
 from groundflow.cli.checks.findings import Findings
-from groundflow.config.data import BenchmarkSettings, SourceSettings
-from groundflow.config.root import Config, ImportedExperiment
-from groundflow.data.benchmarks.files import annotation_files, images_folder
-from groundflow.data.benchmarks.read import read_annotations
-from groundflow.data.boxes import BadRecord, Size, check_convention
-from groundflow.data.images import open_image
-from groundflow.data.layouts import to_conversation
-from groundflow.data.records import parse_record
-from groundflow.data.stream import WINDOW, read_batches
+from groundflow.config.data import BenchmarkSettings, ImportedExperiment, PredictionsSettings, SourceSettings, spelled
+from groundflow.config.root import Config
+from groundflow.data.benchmarks.prepare import write_examples
+from groundflow.data.boxes import Size
+from groundflow.data.convert import convert, index_records
+from groundflow.data.files import annotation_files, images_folder, listed
+from groundflow.data.finish import finish_source
+from groundflow.data.imported import import_predictions
+from groundflow.data.inspection import glance_at_images
+from groundflow.data.jsonl import iter_jsonl
+from groundflow.data.readers.rows import estimate_rows
+from groundflow.data.samples import Sample
+from groundflow.data.summary import Summary, list_counts
+from groundflow.data.verify import verify_images
 from groundflow.errors import UserError
 from groundflow.plan.inputs.paths import made_here
 from groundflow.plan.keys import require
 from groundflow.report.formats import count
 
-RECORDS_TRIED = 24
+RECORDS_TRIED = 200
+FEWEST_OF_A_FILE = 20
 
 
 @dataclass(frozen=True)
@@ -32,67 +43,82 @@ class Glimpse:
 
 
 def check_data(config: Config, findings: Findings) -> dict[str, Glimpse]:
+    def is_made_later(path: Path | list[Path] | None) -> bool:
+        if later := any(made_here(config, one) for one in listed(path)):
+            findings.ok("the workflow makes it")
+        return later
+
     glimpses = {}
     for name, source in config.sources.items():
-        with findings.about(f"source {name}"):
-            if made_here(config, source.path):
-                findings.ok("the workflow draws it")
-            else:
-                glimpses[name] = _check_source(name, source, findings)
+        with findings.about(f"source {name}"), _scratch() as out:
+            if not is_made_later(source.path):
+                glimpses[name] = _check_source(name, source, out, findings)
     imported = {name: each for name, each in config.experiments.items() if isinstance(each, ImportedExperiment)}
+    need_images = bool(config.prober) or len(imported) < len(config.experiments)
     for name, benchmark in config.benchmarks.items():
-        with findings.about(f"benchmark {name}"):
-            if made_here(config, benchmark.path):
-                findings.ok("the workflow draws it")
-            else:
-                _check_benchmark(benchmark, len(imported) < len(config.experiments), findings)
-    for name, experiment in imported.items():
-        with findings.about(f"experiment {name}"):
-            findings.ok(", ".join(f"{require(path)} is there" for path in experiment.predictions.values()))
+        with _scratch() as out:
+            with findings.about(f"benchmark {name}"):
+                if benchmark.source:
+                    findings.ok(f"the holdout of source {benchmark.source}")
+                elif not is_made_later(benchmark.path):
+                    _check_benchmark(benchmark, need_images, out, findings)
+            for experiment, each in imported.items():
+                with findings.about(f"experiment {experiment}"):
+                    if name in each.predictions and not is_made_later(each.predictions[name].path):
+                        _check_predictions(each.predictions[name], out, findings)
     return glimpses
 
 
-def _check_source(name: str, source: SourceSettings, findings: Findings) -> Glimpse:
-    require(source.images, folder=True)
-    first, records = _start_of(require(source.path))
-    if not first:
-        raise UserError(f"{source.path} has no records.")
-    boxes, sizes, reasons = [], [], []
-    for record in first:
-        try:
-            parsed = parse_record(msgspec.json.encode(to_conversation(record, source.boxes)), source.images)
-            sizes.append(size := open_image(source.images / parsed.image).size)
-            boxes += [(label.box, size) for label in parsed.labels]
-        except (BadRecord, UserError) as error:
-            reasons.append(str(error))
-    if not sizes:
-        raise UserError(f"None of its first {len(first)} records can be used. Check `path` and `images`. {reasons[0]}")
-    check_convention(boxes, source.boxes, 0.5, f"source {name!r}")
-    if reasons:
-        findings.warn(f"{len(reasons)} of its first {len(first)} records will be rejected. {reasons[0]}")
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    """A folder for the stages' files. Their progress bars are not shown."""
+    with TemporaryDirectory() as folder, redirect_stderr(io.StringIO()):
+        yield Path(folder)
+
+
+def _check_source(name: str, source: SourceSettings, out: Path, findings: Findings) -> Glimpse:
+    files, records, index = annotation_files(source.path), out / "records.jsonl", out / "records.jsonl.idx"
+    expected, limit = source.expected_records, max(RECORDS_TRIED // len(files), FEWEST_OF_A_FILE)
+    convert(files, source.layout, source.fields, source.boxes, out, limit)
+    if is_part := limit in msgspec.json.decode((out / "files.json").read_bytes()):
+        # What depends on the whole source is left to the run.
+        whole = {"expected_records": None, "sampling_strategy": "all", "holdout": 0}
+        source = source.model_copy(update=whole | {"max_rejected": max(source.max_rejected, 0.5)})
+    index_records(records, source.expected_records, name, out)
+    images, points = images_folder(source) or out / "images", bool(source.point_radius)
+    workers = min(os.cpu_count() or 1, 8)
+    verify_images(records, index, images, source.boxes, 0, 1, workers, out / "memo", out, points, source.insist)
+    try:
+        finish_source(name, source, records, index, out / "files.json", [out], out)
+    except UserError as error:
+        raise UserError(str(error).removesuffix(f" All are listed in {out / 'rejected.jsonl'}")) from None
+
+    summary = msgspec.json.decode((out / "summary.json").read_bytes(), type=Summary)
+    tried = f"its {'first ' if is_part else ''}{count(summary.records, 'record')}"
+    if summary.rejected:
+        findings.warn(f"{summary.rejected} of {tried} will be rejected: {list_counts(summary.reasons)}")
     else:
-        findings.ok(f"its first {len(first)} records and their screenshots are readable, and fit {source.boxes}")
-    return Glimpse(source.expected_records or records, sizes)
+        findings.ok(f"{tried} can be trained on")
+    if summary.dropped:
+        findings.warn(f"some boxes or points of {tried} are no target: {list_counts(summary.dropped)}")
+    sizes = [(sample.width, sample.height) for sample in iter_jsonl(out / "samples.jsonl", Sample)]
+    return Glimpse((expected or sum(map(estimate_rows, files))) if is_part else summary.records, sizes)
 
 
-def _start_of(path: Path) -> tuple[list[object], int]:
-    """The first records, and about how many there are."""
-    batches = read_batches(path)
-    first = next(batches, [])
-    if (size := path.stat().st_size) <= WINDOW:
-        first += [record for batch in batches for record in batch]
-    return first[:RECORDS_TRIED], round(len(first) * max(1, size / WINDOW))
+def _check_benchmark(benchmark: BenchmarkSettings, need_images: bool, out: Path, findings: Findings) -> None:
+    if need_images and (images := images_folder(benchmark)):
+        require(images, folder=True)
+    summary = write_examples(benchmark, need_images, glance_at_images, out)
+    findings.ok(count(summary.examples, "example") + (", and no image is missing" if need_images else ""))
+    for note in summary.notes:
+        findings.warn(note)
 
 
-def _check_benchmark(benchmark: BenchmarkSettings, needs_images: bool, findings: Findings) -> None:
-    if not (images := images_folder(benchmark)):
-        # Reading Parquet files means writing out their images.
-        return findings.ok(count(len(annotation_files(benchmark)), "Parquet file"))
-    annotations = read_annotations(benchmark, images).values()
-    needed = sorted({each.image for each in annotations if needs_images or each.size is None})
-    if missing := [name for name in needed if not (require(images, folder=True) / name).is_file()]:
-        raise UserError(
-            f"{len(missing):,} of its {len(needed):,} images are missing, such as {images / missing[0]}. "
-            "Supply them, or set `images` to their folder."
-        )
-    findings.ok(count(len(annotations), "example") + (", and no image is missing" if needed else ""))
+def _check_predictions(settings: PredictionsSettings, out: Path, findings: Findings) -> None:
+    if not (out / "examples.jsonl").exists():
+        annotation_files(settings.path)
+        return findings.warn("its predictions are there, and will be checked once the benchmark has been read")
+    import_predictions(settings, out / "examples.jsonl", out)
+    found, examples = ((out / name).read_bytes().count(b"\n") for name in ("predictions.jsonl", "examples.jsonl"))
+    say = findings.ok if found == examples else findings.warn
+    return say(f"{spelled(settings.path)} has predictions for {found:,} of {count(examples, 'example')}")

@@ -16,7 +16,7 @@ from groundflow.cli.checks.findings import Findings
 from groundflow.cli.checks.models import Models
 from groundflow.config.root import Config
 from groundflow.config.training import TrainedExperiment
-from groundflow.data.finish import sampled_numbers
+from groundflow.data.sampling import Choice
 from groundflow.errors import UserError
 from groundflow.plan.inputs.training import trained
 
@@ -131,7 +131,7 @@ def _prefeature_bytes(
         return {}
     sizes: dict[tuple[object, ...], float] = {}
     for source in filter(sources.__contains__, config.sources_of(experiment)):
-        records = len(sampled_numbers(config.sources[source].sampling_strategy, sources[source].records))
+        records = Choice(config.sources[source].sampling_strategy, sources[source].records).count
         tokens = records * mean(processor.grid(*size).tokens for size in sources[source].sizes)
         level = tokens * processor.hidden_size * BF16_BYTES
         vision = source, experiment.backbone, experiment.revision, processor.max_pixels, experiment.precision

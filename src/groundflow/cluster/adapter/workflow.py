@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable
+from fnmatch import fnmatch
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from groundflow.cluster.order import RUN_FOLDER, read_request
 from groundflow.cluster.resources import SlurmResources
 from groundflow.cluster.submission import Submission
 from groundflow.config.root import Config
+from groundflow.data.files import is_glob
 from groundflow.plan.edits import stop_for_edits
 from groundflow.plan.graph import Plan, Rule, Targets
 from groundflow.plan.job import Job
@@ -120,14 +122,17 @@ class Groundflow:
         return read_request(self.given.root / JOBS / self._name(rule, wildcards))
 
     def _rule_outputs(self, path: Path) -> list[Path]:
-        """What other rules make of it: the path itself or a folder around it, and files in it."""
+        """What other rules make of it: the path itself or a folder around it, and files in it or that match it."""
         path = Path(os.path.normpath(path))
         if any(other is not self and other.plan.holder_of(path) for other in self.workflow.groundflows):
             return [path]
         rules = [rule for rule in self.workflow.rules if not hasattr(rule, "groundflow")]
         outputs = [output for rule in rules for output in rule.output]
         around = [each for each in path.parents if any(out.is_directory and out.match(str(each)) for out in outputs)]
-        inside = [Path(out) for out in outputs if not out.contains_wildcard() and path in Path(out).parents]
+        fixed = [Path(out) for out in outputs if not out.contains_wildcard()]
+        if is_glob(path):
+            return around[:1] or [out for out in fixed if fnmatch(str(out), str(path).replace("**/", "*"))]
+        inside = [out for out in fixed if path in out.parents]
         return [path] if any(rule.is_producer(str(path)) for rule in rules) else around[:1] or inside
 
     def _build_dag(self, build: Callable[[], None]) -> None:

@@ -1,1 +1,1 @@
-"""One reader for each benchmark layout."""
+"""From a benchmark's files, or a source's holdout, to examples and questions."""

@@ -1,5 +1,7 @@
 """For rules/data.smk."""
 
+import os
+from contextlib import suppress
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -10,22 +12,37 @@ from groundflow.cache.digests import sha256_value
 from groundflow.cache.store import MEMO
 from groundflow.config.data import BenchmarkSettings, SourceSettings
 from groundflow.config.root import Config, ImportedExperiment
-from groundflow.data.benchmarks.files import annotation_files, images_folder
+from groundflow.data.files import annotation_files, images_folder, listed, named_paths
 from groundflow.plan.arguments import Call, File, FromDisk, Images, NotInKey, Output
 from groundflow.plan.graph import Wildcards
 from groundflow.plan.inputs import paths
+
+LOOKS_AT_IMAGES = ("groundflow.data.images", "groundflow.data.fingerprints", "groundflow.data.blank")
 
 
 def source(w: Wildcards) -> SourceSettings:
     return w.config.sources[w.source]
 
 
-def source_file(w: Wildcards) -> File | Output:
-    return paths.file(w.config, source(w).path)
+def source_files(w: Wildcards) -> list[Path | Output] | FromDisk:
+    return annotations(w.config, source(w).path)
 
 
-def source_images(w: Wildcards) -> Images | Output:
-    return paths.images(w.config, source(w).images)
+def annotations(config: Config, path: Path | list[Path] | None) -> list[Path | Output] | FromDisk:
+    """The files that a `path` stands for, in order."""
+    found = [paths.made_here(config, one) or one for one in listed(path)]
+    if all(isinstance(one, Output) for one in found):
+        return found
+    return FromDisk(partial(_files, found), tuple(one for one in found if isinstance(one, Path)))
+
+
+def source_images(w: Wildcards) -> Output | FromDisk:
+    return _images(w.config, source(w), f"convert/{w.source}")
+
+
+def images_place(w: Wildcards) -> dict[str, FromDisk]:
+    """Which file an absolute name stands for depends on where the folder is."""
+    return {"images folder": FromDisk(partial(_place, source(w)))}
 
 
 def verified_shards(w: Wildcards) -> list[Output]:
@@ -38,7 +55,7 @@ def samples(name: str) -> Output:
 
 def verified_images(config: Config, name: str) -> NotInKey:
     """The samples hold each screenshot's sha256, so the folder is in no later key."""
-    return NotInKey(paths.images(config, config.sources[name].images))
+    return NotInKey(_images(config, config.sources[name], f"convert/{name}"))
 
 
 def verified_source(config: Config, name: str) -> Call:
@@ -51,12 +68,16 @@ def benchmark(w: Wildcards) -> BenchmarkSettings:
 
 
 def benchmark_files(w: Wildcards) -> dict[str, Any]:
-    settings = benchmark(w)
-    if made := paths.made_here(w.config, settings.path):
-        folder = images_folder(settings)
-        return {"annotations": made, "images": folder and paths.images(w.config, folder)}
-    named = (settings.path, *filter(None, [settings.images]))
-    return {"files": FromDisk(partial(_benchmark_files, settings), named)}
+    if (settings := benchmark(w)).source:
+        return {}
+    # Examples without an id are named after their file.
+    names = FromDisk(partial(_names, settings.path)) if not _is_made_here(w.config, settings) else None
+    return {"annotations": annotations(w.config, settings.path), "names": names, "images": _images(w.config, settings)}
+
+
+def holdout(w: Wildcards) -> list[Output]:
+    files = ("holdout.jsonl", "holdout_fingerprints.jsonl") if (name := benchmark(w).source) else ()
+    return [Output(f"verify_source/{name}", file) for file in files]
 
 
 def benchmark_images(w: Wildcards) -> NotInKey:
@@ -64,7 +85,9 @@ def benchmark_images(w: Wildcards) -> NotInKey:
 
 
 def images_of(config: Config, benchmark: str) -> NotInKey:
-    return NotInKey(FromDisk(partial(_benchmark_images, config.benchmarks[benchmark], benchmark)))
+    if name := config.benchmarks[benchmark].source:
+        return verified_images(config, name)
+    return NotInKey(_images(config, config.benchmarks[benchmark], f"read_benchmark/{benchmark}"))
 
 
 def needs_images(w: Wildcards) -> bool:
@@ -81,23 +104,49 @@ def source_name(w: Wildcards) -> NotInKey:
 
 
 def source_memo(w: Wildcards) -> NotInKey:
-    return NotInKey(FromDisk(partial(_memo, w.config.root / MEMO / "sources" / w.source)))
+    old = Path("data.verify", w.source, "3fa57416db4c839b")
+    return NotInKey(FromDisk(partial(_memo, w.config.root / MEMO, Path("sources", w.source), old)))
 
 
 def benchmark_memo(w: Wildcards) -> NotInKey:
-    return NotInKey(FromDisk(partial(_memo, w.config.root / MEMO / "benchmarks" / w.benchmark)))
+    old = Path("data.benchmarks.prepare", w.benchmark, "b21a569bbc9cf946")
+    return NotInKey(FromDisk(partial(_memo, w.config.root / MEMO, Path("benchmarks", w.benchmark), old)))
 
 
-def _benchmark_files(settings: BenchmarkSettings) -> dict[str, Any]:
+def _is_made_here(config: Config, settings: SourceSettings | BenchmarkSettings) -> bool:
+    return any(paths.made_here(config, path) for path in listed(settings.path))
+
+
+def _files(found: list[Path | Output]) -> list[File | Output]:
+    files = ([one] if isinstance(one, Output) else map(File, annotation_files(one)) for one in found)
+    return [file for some in files for file in some]
+
+
+def _names(path: Path | list[Path] | None) -> list[str]:
+    return [file.name for file in annotation_files(path)]
+
+
+def _images(config: Config, settings: SourceSettings | BenchmarkSettings, job: str | None = None) -> Output | FromDisk:
+    """Images that the annotation files hold are in the result of `job`."""
+    named = named_paths(settings)
+    return paths.made_here(config, named[-1]) or FromDisk(partial(_find_images, settings, job), named)
+
+
+def _find_images(settings: SourceSettings | BenchmarkSettings, job: str | None) -> Images | Output | None:
     folder = images_folder(settings)
-    annotations = {file.name: File(file) for file in annotation_files(settings)}
-    return {"annotations": annotations, "images": folder and Images(folder)}
+    return Images(folder) if folder else Output(job, "images") if job else None
 
 
-def _benchmark_images(settings: BenchmarkSettings, name: str) -> Path | Output:
-    return images_folder(settings) or Output(f"read_benchmark/{name}", "images")
+def _place(settings: SourceSettings) -> str | None:
+    folder = images_folder(settings)
+    return os.path.relpath(folder) if folder else None
 
 
-def _memo(folder: Path) -> Path:
-    """What one version of the code found out about an image is not taken on trust by another."""
-    return folder / sha256_value(module_digests(["groundflow.data.inspection"]))[:16]
+def _memo(memos: Path, name: Path, old: Path) -> Path:
+    """What other code found out about an image is not taken on trust, but for release 0.1.0's, which is in `old`."""
+    folder = memos / name / sha256_value(module_digests(LOOKS_AT_IMAGES))[:16]
+    with suppress(OSError):  # There is none, or another shard has moved it.
+        if (memos / old).exists():
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            (memos / old).rename(folder)
+    return folder

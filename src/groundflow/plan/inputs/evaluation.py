@@ -1,14 +1,15 @@
 """For rules/evaluate.smk."""
 
-from typing import cast
+from typing import Any, cast
 
+from groundflow.config.data import PredictionsSettings
 from groundflow.config.generation import GeneratorExperiment
 from groundflow.config.probing import RefinedExperiment
 from groundflow.config.root import Config, ImportedExperiment, ModelExperiment
 from groundflow.config.training import CheckpointExperiment, TrainedExperiment
-from groundflow.plan.arguments import Call, Deferred, File, Model, Output, PixelBudget
+from groundflow.plan.arguments import Call, Deferred, Model, Output, PixelBudget
 from groundflow.plan.graph import Wildcards
-from groundflow.plan.inputs import paths, probing
+from groundflow.plan.inputs import data, paths, probing
 
 _PREDICTOR = "seg2click.predictor:Predictor.from_pretrained"
 
@@ -53,15 +54,35 @@ def clicks(w: Wildcards) -> list[Output]:
     return predicted or [Output(f"import_predictions/{w.experiment}/{w.benchmark}")]
 
 
-def imported_file(w: Wildcards) -> File | Output:
-    experiment = cast(ImportedExperiment, w.config.experiments[w.experiment])
-    return paths.file(w.config, experiment.predictions[w.benchmark])
+def imported(w: Wildcards) -> PredictionsSettings:
+    return cast(ImportedExperiment, w.config.experiments[w.experiment]).predictions[w.benchmark]
+
+
+def imported_files(w: Wildcards) -> dict[str, Any]:
+    return {"path": data.annotations(w.config, imported(w).path)}
 
 
 def leaks(w: Wildcards) -> dict[str, Output]:
-    model = w.config.experiments[_unrefined(w.config, w.experiment)]
-    sources = w.config.sources_of(model) if isinstance(model, TrainedExperiment) else sorted(w.config.sources)
-    return {source: Output(f"find_leaks/{w.benchmark}/{source}", "leaks.json") for source in sources}
+    """With the data of every model that it descends from; or, where it was not trained here, with all the sources."""
+    sources = {source for each in _lineage(w) for source in w.config.sources_of(each)} or w.config.sources
+    return {source: Output(f"find_leaks/{w.benchmark}/{source}", "leaks.json") for source in sorted(sources)}
+
+
+def known_data(w: Wildcards) -> Call | bool:
+    lineage = _lineage(w)
+    return bool(lineage) and Call("scoring.leakage:is_base_model", folder=paths.model(w.config, lineage[-1]))
+
+
+def _lineage(w: Wildcards) -> list[TrainedExperiment]:
+    """The config's trainings that made the model, the last one first."""
+    names: list[str] = []
+    name = _unrefined(w.config, w.experiment)
+    while name not in names and isinstance(experiment := w.config.experiments[name], ModelExperiment):
+        names.append(name)
+        parent = paths.model(w.config, experiment).folder
+        if isinstance(parent, Output) and parent.job.startswith("train_model/"):
+            name = parent.job.removeprefix("train_model/")
+    return [each for name in names if isinstance(each := w.config.experiments[name], TrainedExperiment)]
 
 
 def _grounder(w: Wildcards, name: str) -> Call:

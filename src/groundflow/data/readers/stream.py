@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from tqdm import tqdm
 
 from groundflow.errors import UserError
 
 WINDOW = 1 << 16  # stays in the CPU's cache, and under the size at which malloc asks the kernel for fresh pages
 MAX_RECORD_BYTES = 16 << 20
+MAX_DOCUMENT_BYTES = 1 << 30  # of a file that is one object, as COCO's are
 MAX_DEPTH = 64
 
 _FIRST_KEY = re.compile(rb'\{\s*"[^"]*"')
@@ -26,11 +26,7 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-def read_values(path: Path) -> list[Any]:
-    return [value for batch in read_batches(path) for value in batch]
-
-
-def read_batches(path: Path, usual: Any = dict[str, str], progress: str | None = None) -> Iterator[list[Any]]:
+def read_batches(path: Path, usual: Any = dict[str, str]) -> Iterator[list[Any]]:
     """The file's values in order. Those that fit `usual`, a type of bounded depth, may come as that type."""
     try:
         file = path.open("rb")
@@ -38,12 +34,10 @@ def read_batches(path: Path, usual: Any = dict[str, str], progress: str | None =
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
     with file:
         reader = _Reader(path, file.fileno(), usual)
-        with tqdm(desc=progress, total=reader.size, unit="B", unit_scale=True, disable=not progress) as bar:
-            while reader.position < reader.size:
-                batch = reader.quickly() or reader.carefully()
-                reader.count += len(batch)
-                bar.update(reader.position - bar.n)
-                yield batch
+        while reader.position < reader.size:
+            batch = reader.quickly() or reader.carefully()
+            reader.count += len(batch)
+            yield batch
 
 
 class _Reader:
@@ -101,9 +95,13 @@ class _Reader:
             if batch:
                 self.position += len(text[:start].encode())
                 return batch
-            if length >= MAX_RECORD_BYTES:
-                raise self._fault(self.position, f"a record is over the limit of {MAX_RECORD_BYTES >> 20} MiB")
-            length *= 2
+            if length < MAX_RECORD_BYTES:
+                length *= 2
+            elif not self.in_array and not self.count and self.size <= MAX_DOCUMENT_BYTES:
+                length = self.size
+            else:
+                limits = f"{MAX_RECORD_BYTES >> 20} MiB ({MAX_DOCUMENT_BYTES >> 30} GiB for a file that is one object)"
+                raise self._fault(self.position, f"a record is over the limit of {limits}")
 
     def _value(self, text: str, start: int, last: bool) -> tuple[Any, int]:
         """The value at `start`, and where the next one starts."""
