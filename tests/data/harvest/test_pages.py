@@ -30,6 +30,7 @@ def test_what_is_kept_named_and_dropped(harvest):
       <button {place(10, 50)} aria-labelledby=name><svg width=16 height=16></svg></button><p id=name hidden>Launch</p>
       <button {place(10, 90)}><i class="fa fa-print"></i></button>
       <label for=mail {place(10, 130)}>Mailbox</label><input id=mail {place(120, 130)}>
+      <b {place(122, 135, "width: 20px; height: 20px; background: grey")}></b>
       <div {place(10, 170, "cursor: pointer")}><b>Quokka</b></div>
       <div id=host></div><script>
         host.attachShadow({{mode: "open"}}).innerHTML = `<button {place(10, 210)}>Wombat</button>`</script>

@@ -39,6 +39,13 @@ function partsOf(element, role, clips) {
   return between[0] - between[2] < CAPTION_GAP && between[1] < between[3] ? [element, label] : parts;
 }
 
+// A field's own label or small icon is often laid over it.
+function adorns(other, field) {
+  const box = ownBox(other), around = ownBox(field);
+  const isSmall = !isCut(box, around, 2) && box[2] - box[0] < 1.5 * (around[3] - around[1]);
+  return isSmall || [...(field.labels ?? [])].some((label) => holds(label, other));
+}
+
 function shownValue(element) {
   if (element.matches("select")) return element.selectedOptions[0]?.label ?? "";
   if (!element.matches("textarea, input:not([type=checkbox], [type=radio], [type=range], [type=color], [type=image])")) return "";
@@ -59,8 +66,9 @@ function contextOf(element, phrasesIn) {
   let any;
   for (let part = parentOf(element), level = 0; part && level < CONTEXT_LEVELS; part = parentOf(part), level++) {
     const others = (phrasesIn.get(part) ?? []).filter((phrase) => phrase.owner !== element);
+    if (others.length && part.matches("tr, li, [role=row]")) return others;
     if (others.length > CONTEXT_PHRASES) break;
-    if (others.some((phrase) => !phrase.owner) || part.matches("tr, li, [role=row]") && others.length) return others;
+    if (others.some((phrase) => !phrase.owner)) return others;
     if (others.length) any ??= others;
   }
   return any ?? [];
@@ -77,7 +85,7 @@ function describe(element, role, phrasesIn, clips) {
   const words = [...(takesValue ? [] : own), ...captions.filter((phrase) => !own.includes(phrase))];
   const title = words.find((phrase) => /\p{L}/u.test(phrase.text)) ?? words[0];
   const value = shownValue(element) || (takesValue && own[0]?.text) || "";
-  const cover = coverOf(parts, overlap(box, clip));
+  const cover = coverOf(parts, overlap(box, clip), (other) => takesValue && adorns(other, element));
   const fault = isCut(box, clip, 1) || title?.cut ? "clipped" : cover !== "none" ? "covered"
     : element.matches(":disabled, [aria-disabled=true]") ? "disabled" : null;
   const text = title?.text ?? (takesValue ? "" : value), isWord = /[\p{L}\p{N}]/u.test(text);

@@ -56,17 +56,18 @@ function paints(element) {
 }
 
 // Whether something else is drawn over the parts at this point. Null where no part is there, as at a round corner.
-function isCoveredAt(parts, x, y) {
+function isCoveredAt(parts, x, y, belongs = () => false) {
   const stack = parts[0].getRootNode().elementsFromPoint(x, y);
   const depth = stack.findIndex((element) => parts.some((part) => holds(part, element)));
-  return depth < 0 ? null : stack.slice(0, depth).some(paints);
+  return depth < 0 ? null : stack.slice(0, depth).some((element) => paints(element) && !belongs(element));
 }
 
 // "none", "some" or "all", from a grid of points.
-function coverOf(parts, [left, top, right, bottom]) {
+function coverOf(parts, [left, top, right, bottom], belongs) {
   const shares = right - left > 80 ? [0.04, 0.27, 0.5, 0.73, 0.96] : [0.12, 0.5, 0.88];
   const found = shares
-    .flatMap((x) => [0.15, 0.5, 0.85].map((y) => isCoveredAt(parts, left + x * (right - left), top + y * (bottom - top))))
+    .flatMap((x) => [0.15, 0.5, 0.85].map((y) => [left + x * (right - left), top + y * (bottom - top)]))
+    .map(([x, y]) => isCoveredAt(parts, x, y, belongs))
     .filter((covered) => covered !== null);
   return found.every(Boolean) ? "all" : found.some(Boolean) ? "some" : "none";
 }

@@ -69,7 +69,7 @@ class Look:
             }
         values = {name: f"hsl({tint} {lightness}%)" for name, lightness in levels.items()} | {
             "accent": f"hsl({self.hue} {rng.randint(55, 90)}% {rng.randint(36, 52)}%)",
-            "link": f"hsl({self.hue} 85% {70 if self.dark else 40}%)",
+            "link": f"hsl({self.hue} 85% {70 if self.dark else 35}%)",
             "deep": f"hsl({self.hue} {rng.choice((0, 8, 30, 60))}% {rng.randint(8, 30)}%)",
             "height": f"{self.height}px",
             "row": f"{self.height + rng.randint(-5, 6)}px",
