@@ -4,7 +4,7 @@
 rule prefeatures:
     """Extract and validate every experiment's prefeatures. `all` leaves out the experiments that store none."""
     input:
-        GROUNDFLOW.each("results/validation/{experiment}.json", inputs.training.with_prefeatures),
+        GROUNDFLOW.each("results/validation/{experiment}.json", inputs.prefeatures.with_prefeatures),
         GROUNDFLOW.each("results/validation/{experiment}.json", inputs.training.trained, in_all=False),
 
 
@@ -42,12 +42,12 @@ rule extract_vision:
         ancient("results/jobs/select_records/{experiment}"),
         backbone=inputs.training.backbone,
         sources=inputs.training.sources,
-        reads=inputs.training.shared_reads,
+        reads=inputs.prefeatures.shared_reads,
     output:
         directory("results/jobs/extract_vision/{experiment}/{shard}"),
     params:
-        settings=inputs.training.vision_settings,
-        pool=inputs.training.vision_pool,
+        settings=inputs.prefeatures.vision_settings,
+        pool=inputs.prefeatures.vision_pool,
         shard=lambda w: int(w.shard),
         shards=lambda w: w.config.experiments[w.experiment].shards,
     shell:
@@ -60,12 +60,12 @@ rule extract_crops:
         backbone=inputs.training.backbone,
         sources=inputs.training.sources,
         selection="results/jobs/select_records/{experiment}",
-        reads=inputs.training.reads,
+        reads=inputs.prefeatures.reads,
     output:
         directory("results/jobs/extract_crops/{experiment}/{shard}"),
     params:
         experiment=inputs.training.data_settings,
-        pool=inputs.training.vision_pool,
+        pool=inputs.prefeatures.vision_pool,
         shard=lambda w: int(w.shard),
         shards=lambda w: w.config.experiments[w.experiment].shards,
     shell:
@@ -76,13 +76,13 @@ rule extract_language:
     input:
         backbone=inputs.training.backbone,
         selection="results/jobs/select_records/{experiment}",
-        vision_folders=inputs.training.vision_shards,
-        reads=inputs.training.reads,
+        vision_folders=inputs.prefeatures.vision_shards,
+        reads=inputs.prefeatures.reads,
     output:
         directory("results/jobs/extract_language/{experiment}/{shard}"),
     params:
         experiment=inputs.training.data_settings,
-        pool=inputs.training.language_pool,
+        pool=inputs.prefeatures.language_pool,
         shard=lambda w: int(w.shard),
         shards=lambda w: w.config.experiments[w.experiment].shards,
     shell:
@@ -91,8 +91,8 @@ rule extract_language:
 
 rule write_manifest:
     input:
-        revision=inputs.training.revision,
-        folders=inputs.training.all_shards,
+        revision=inputs.prefeatures.revision,
+        folders=inputs.prefeatures.all_shards,
     output:
         directory("results/jobs/write_manifest/{experiment}"),
         directory("results/prefeatures/{experiment}"),
@@ -108,7 +108,7 @@ rule validate_prefeatures:
         backbone=inputs.training.backbone,
         selection="results/jobs/select_records/{experiment}",
         manifest_folder="results/prefeatures/{experiment}",
-        reads=inputs.training.reads,
+        reads=inputs.prefeatures.reads,
     output:
         directory("results/jobs/validate_prefeatures/{experiment}"),
         "results/validation/{experiment}.json",

@@ -21,11 +21,11 @@ rule fetch_model:
 
 rule train_model:
     input:
-        inputs.training.validated_prefeatures,
+        inputs.prefeatures.validated,
         backbone=inputs.training.backbone,
         sources=inputs.training.sources,
         selection="results/jobs/select_records/{experiment}",
-        manifest_folder=inputs.training.prefeatures,
+        manifest_folder=inputs.prefeatures.manifest,
     output:
         directory("results/jobs/train_model/{experiment}"),
         directory("results/models/{experiment}"),

@@ -8,9 +8,13 @@ from pathlib import Path
 import pytest
 import yaml
 
+from groundflow.cache.record import Origin
 from groundflow.cluster.resources import allot, section_for, slurm_resources, threads_for
+from groundflow.config.training import TrainedExperiment
 from groundflow.errors import UserError
-from groundflow.plan.arguments import Call
+from groundflow.plan import version_1
+from groundflow.plan.arguments import Call, FeatureKey
+from groundflow.plan.recipe import Recipe
 from tests.project import plan_of
 
 EVERY_KIND = """
@@ -125,3 +129,31 @@ def test_planning_imports_nothing_heavy():
     code = "import sys, groundflow.plan.inputs, groundflow.cluster.adapter.workflow; print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"torch", "numpy", "pandas", "PIL", "huggingface_hub"} & set(imported)
+
+
+@pytest.mark.parametrize(
+    ("first", "vision", "language"),
+    [
+        ({"freeze": "none"}, "train_model/first", "train_model/first"),
+        ({"freeze": 1}, "fetch_model/hub--model", "train_model/first"),
+        ({"freeze": 2}, "fetch_model/hub--model", "fetch_model/hub--model"),
+        ({"freeze": "all", "precision": "bf16"}, "train_model/first", "train_model/first"),
+    ],
+)
+def test_training_on_shares_only_the_prefeatures_of_weights_that_stayed_frozen(first, vision, language, tmp_path):
+    experiments = {"first": {"backbone": "hub/model"} | first, "on": {"backbone": "results/models/first", "freeze": 2}}
+    (tmp_path / "my.yaml").write_text(yaml.safe_dump(yaml.safe_load(EVERY_KIND) | {"experiments": experiments}))
+    jobs = plan_of(tmp_path / "my.yaml").jobs
+    for stage, owner in (("extract_vision", vision), ("extract_language", language)):
+        [key] = [part for _, part in jobs[f"{stage}/on/0"].parts(unkeyed=True) if isinstance(part, FeatureKey)]
+        assert key.backbone.folder.job == owner
+
+
+@pytest.mark.parametrize(("validation_seed", "kept"), [(42, False), (7, True)])
+def test_a_split_of_the_first_release_counts_as_made_with_its_runs_seed(validation_seed, kept):
+    recipe = Recipe("select_records/x")
+    recipe.add("experiment", TrainedExperiment(backbone="x", validation_seed=validation_seed), without=("seed",))
+    old = Origin(
+        stage="select_records", key="k", job=recipe.job, inputs={}, settings={"experiment.seed": 7}, modules={}
+    )
+    assert any(recipe.changes(version_1.translated(old, recipe))) != kept

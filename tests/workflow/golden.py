@@ -38,6 +38,8 @@ def build(folder):
         benchmarks={"drawn": {"path": "results/screens/drawn/screens.json", "layout": "conversations"}},
         experiments={
             "masks": training | {"freeze": 2},
+            "cropped": training
+            | {"freeze": "vision", "objective": "coordinates", "augment": True, "snapshot_steps": 2},
             "zoomed": {"refine": "masks", "zoom": True, "zoom_size": 256},
             "written": {"generator": model} | small,
             "theirs": {"predictions": {"drawn": "clicks.jsonl"}},

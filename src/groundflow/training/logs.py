@@ -53,7 +53,10 @@ class RunLog:
             "wandb": {"name": name, "id": runs.get("wandb"), "resume": "allow", "dir": logs},
             "mlflow": {"run_name": name, "run_id": runs.get("mlflow")},
         }
-        self.accelerator.init_trackers(os.environ.get("WANDB_PROJECT", "groundflow"), experiment.keyed(), options)
+        try:
+            self.accelerator.init_trackers(os.environ.get("WANDB_PROJECT", "groundflow"), experiment.keyed(), options)
+        except Exception as error:  # each tracker fails in its own way
+            raise UserError(f"A tracker could not start: {error}\nMend that, or remove `report_to`.") from error
         for each in self.accelerator.trackers:
             runs[each.name] = each.tracker.id if each.name == "wandb" else each.tracker.info.run_id
         write_atomically(file, json.dumps(runs).encode())
