@@ -1,6 +1,7 @@
 """What an edit, an upgrade or a clean-up does to a trained model and its prefeatures."""
 
 import ast
+import copy
 import json
 import os
 import pty
@@ -177,6 +178,9 @@ def test_a_cancelled_rerun_costs_neither_the_model_nor_its_own_progress(project)
     running = project.start(MODEL)
     wait_for(lambda: list(project.folder.glob("store/train_model/*.partial/.resume/state.safetensors")), 300)
     assert (project / MODEL).resolve() == finished
+    onlooker = copy.copy(project)
+    onlooker.terminal = project / "another-terminal.txt"
+    assert "reason: is running" in onlooker.run("--dry-run", MODEL).output
     os.killpg(running.pid, signal.SIGTERM)
     project.finish(running, fails=True)
     assert (project / MODEL).resolve() == finished

@@ -61,6 +61,7 @@ def install() -> None:
     wrap(Job, _for_our_jobs(log_error))
     wrap(DAG, reason)
     wrap(DAG, file2jobs)
+    wrap(DAG, incomplete_files)
     wrap(JobScheduler, exit_gracefully)
     wrap(JobScheduler, schedule)
     logger.addFilter(_is_no_repetition)
@@ -115,6 +116,11 @@ async def file2jobs(original: Callable[..., Any], dag: Any, path: str, wildcards
                 await dag.new_job(groundflow.rules[job.stage][1], wildcards_dict=groundflow.plan.wildcards(job.name))
             ]
     return await original(dag, path, wildcards_dict)
+
+
+async def incomplete_files(original: Callable[..., Any], dag: Any) -> list[Any]:
+    """A link only ever leads to a finished result, also while its job runs again or after that was killed."""
+    return [file for file in await original(dag) if not hasattr(file.rule, "groundflow")]
 
 
 def exit_gracefully(original: Callable[..., Any], scheduler: Any, *args: Any) -> None:
