@@ -10,18 +10,27 @@ def is_keyed(path):
     return not any(f"{path.removesuffix('.py')}/".startswith(f"{name}/") for name in UNKEYED)
 
 
-def test_every_closure_is_what_a_real_parser_finds():
+def test_every_closure_holds_what_a_real_parser_finds():
     graph = grimp.build_graph("groundflow", exclude_type_checking_imports=True, cache_dir=None)
-    files = {module: module.removeprefix("groundflow.").replace(".", "/") + ".py" for module in graph.modules}
+    paths = {module: module.removeprefix("groundflow.").replace(".", "/") for module in graph.modules}
+    files = {
+        module: f"{path}/__init__.py" if (PACKAGE / path).is_dir() else f"{path}.py" for module, path in paths.items()
+    }
     for module, file in list(files.items()):
-        if not (PACKAGE / file).exists() or not is_keyed(file):
+        if module == "groundflow" or not is_keyed(file):
             del files[module]
             for imported in list(graph.find_modules_directly_imported_by(module)):
                 graph.remove_import(importer=module, imported=imported)
     assert len(files) > 50
     for module in files:
         expected = {files[each] for each in graph.find_upstream_modules(module) | {module} if each in files}
-        assert {file for file in module_digests([module]) if file.endswith(".py")} == expected, module
+        assert expected <= module_digests([module]).keys(), module
+
+
+def test_training_rests_on_its_loss_but_on_no_family_and_no_report():
+    files = module_digests(["groundflow.training.train"])
+    assert "seg2click/loss.py" in files
+    assert not [file for file in files if file.startswith(("report/", "backbones/families/"))]
 
 
 def test_only_families_are_imported_by_name():

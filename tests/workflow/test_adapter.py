@@ -120,7 +120,8 @@ def test_a_job_that_slurm_has_forgotten_ends_as_its_node_said(tmp_path, monkeypa
         return {"1": "RUNNING"}, 0
 
     def states(latency):
-        executor = SimpleNamespace(run_uuid="run", latency_wait=latency)
+        settings = SimpleNamespace(latency_wait=latency)
+        executor = SimpleNamespace(run_uuid="run", workflow=SimpleNamespace(execution_settings=settings))
         return asyncio.run(slurm._states(squeue, executor, active, "sacct", None))[0]
 
     assert states(latency=600) == {"1": "RUNNING", "2": "COMPLETED"}

@@ -253,6 +253,7 @@ def test_a_site_with_other_options_runs_groundflows_rules_and_the_users(configur
     shown = slurm("scontrol", "show", "job", predicted.number)
     assert "MinMemoryCPU=300M" in shown and re.search(r"TresPerJob=gres.gpu:a100-80gb:1", shown)
     assert "Partition=urgent" in (mine := (project / "mine.txt").read_text()) and "Features=fast" in mine
+    assert "MinMemoryCPU=100M" in mine  # The cluster's default.
 
 
 # Looks at the queue only once Slurm has forgotten every job, as after a long pause of the login node.

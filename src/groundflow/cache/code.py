@@ -66,10 +66,12 @@ def _imports(node: ast.AST) -> Iterator[str]:
 
 @cache
 def _source(module: str) -> list[str]:
-    """The module's file, if it is one of groundflow's that decide results."""
+    """The files that importing it runs, of those of groundflow's that decide results."""
     package, _, path = module.replace(".", "/").partition("/")
-    is_keyed = package == "groundflow" and not any(f"{path}/".startswith(f"{name}/") for name in UNKEYED)
-    return [f"{path}.py"] if is_keyed and (PACKAGE / f"{path}.py").is_file() else []
+    if package != "groundflow" or not path or any(f"{path}/".startswith(f"{name}/") for name in UNKEYED):
+        return []
+    files = [f"{path}.py", *(f"{folder}/__init__.py" for folder in (path, *Path(path).parents[:-1]))]
+    return [file for file in files if (PACKAGE / file).is_file()]
 
 
 @cache

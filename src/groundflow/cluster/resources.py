@@ -46,7 +46,8 @@ class SlurmResources(NamedTuple):
     qos: str | None
     constraint: str | None
     slurm_extra: str | None
-    mem_mb: int | None
+    mem_mb: int
+    """Snakemake takes no None here, and the executor leaves 0 out."""
     mem_mb_per_cpu: int | None
     runtime: int
     gres: str | None = None
@@ -66,7 +67,7 @@ def slurm_resources(section: CpuResources, resources: Resources) -> SlurmResourc
         qos=section.qos,
         constraint=section.constraint,
         slurm_extra=f"{EARLY_SIGNAL if is_long_training else ''} {resources.sbatch}".strip() or None,
-        mem_mb=None if section.mem_mb_per_cpu else section.mem_mb,
+        mem_mb=0 if section.mem_mb_per_cpu else section.mem_mb or 0,
         mem_mb_per_cpu=section.mem_mb_per_cpu,
         runtime=section.minutes,
     )

@@ -14,6 +14,7 @@ import snakemake_executor_plugin_slurm as plugin
 import snakemake_executor_plugin_slurm_jobstep as jobstep
 from snakemake.exceptions import WorkflowError
 from snakemake.iocontainers import ResourceList
+from snakemake.resources import Resources as RuleResources
 
 from groundflow.cluster.adapter.wrapping import wrap
 from groundflow.cluster.failures import FORGOTTEN
@@ -46,6 +47,12 @@ def prepare(workflow: Any, resources: Resources) -> None:
             for name in _FOR_USERS_RULES:
                 if name not in rule.resources and defaults[name] is not None:
                     rule.resources[name] = defaults[name]
+            own = rule.ruleinfo.resources[1] if rule.ruleinfo.resources else {}
+            if not defaults["mem_mb"] and not any(name.startswith("mem") for name in own):
+                # Or Snakemake's default would send the --mem that this cluster refuses.
+                rule.resources.update(
+                    RuleResources.from_mapping({"mem_mb": 0, "mem_mb_per_cpu": section.mem_mb_per_cpu or 0})
+                )
 
 
 def check_sbatch_options(resources: Resources) -> None:
@@ -102,6 +109,7 @@ def report_job_success(original: Callable[..., None], executor: Any, job: Any) -
 async def _states(query: Callable[..., Any], executor: Any, active: list[Any], _: str, logger: Any) -> tuple[Any, Any]:
     # Never sacct, which a cluster may lack, and with which the executor waits for ever for a cancelled job.
     states, seconds = await query(plugin.query_job_status_squeue(executor.run_uuid), logger)
+    latency = executor.workflow.execution_settings.latency_wait  # The marker may take that long to show.
     for each in active if states is not None else ():
         number = each.external_jobid
         if number in states or "_" in number:  # An array's tasks are listed together.
@@ -109,7 +117,7 @@ async def _states(query: Callable[..., Any], executor: Any, active: list[Any], _
             STATES[each.job] = states.get(number, "")
         elif _success_marker(number).exists():
             states[number] = "COMPLETED"
-        elif time.monotonic() - _missing_since.setdefault(number, time.monotonic()) > executor.latency_wait:
+        elif time.monotonic() - _missing_since.setdefault(number, time.monotonic()) > latency:
             states[number], STATES[each.job] = "FAILED", FORGOTTEN
     return states, seconds
 
