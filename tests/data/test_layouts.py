@@ -161,8 +161,9 @@ def test_csv_as_spreadsheets_save_it(root, text):
         ("image,instruction,bbox\na.png,é,1 2 3 4".encode("cp1252"), "save it as 'CSV UTF-8'"),
         (b"image,instruction,bbox\na.png,open,1,2,3,4", "line 2: it has more cells than the header"),
         (b'image,instruction,x0,y0,x1,y1\na.png,open,1,2,"1,300",4', "may mark decimals or thousands"),
+        (b"image;instruction;x0;y0;x1;y1\na.png;open;1;2;1.300;4", "line 2: the point in '1.300' may mark"),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_an_ambiguous_csv_is_refused(root, content, message):
     (root / "a.csv").write_bytes(content)

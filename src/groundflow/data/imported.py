@@ -54,6 +54,8 @@ def _read(settings: PredictionsSettings, known: Mapping[str, Example]) -> dict[s
         try:
             if finder.has(row, "id") and not {"image", "instruction"} & finder.given.keys():
                 id = str(finder.find(row, "id"))
+                if id not in known and id.removesuffix(".0") in known:  # a table has made a float of it
+                    id = id.removesuffix(".0")
             else:
                 id = _id_of_question(row, finder, by_question, written)
             if id not in known:

@@ -12,6 +12,7 @@ from typing import Any
 from groundflow.data.boxes import BadRecord
 
 LEADS_OUT = "path leads out of the images folder"
+NO_IMAGE = "malformed record: it names no image"
 _DRIVE = re.compile(r"[A-Za-z]:/")
 # Label Studio's name for a file that was uploaded to it.
 _UPLOAD = re.compile(r"upload/(?:\d+/)?((?:[0-9a-f]{8}-)?(.+))")
@@ -24,7 +25,7 @@ def normal_name(image: Any) -> str:
             raise BadRecord(f"not one image: the record names {len(image)}")
         image = image[0]
     if type(image) is not str or not image or "\0" in image:
-        raise BadRecord(f"malformed record: its image is {str(image)[:40]!r}, not a path")
+        raise BadRecord(f"malformed record: its image is {str(image)[:40]!r}, not a path" if image else NO_IMAGE)
     name = posixpath.normpath(image.replace("\\", "/"))
     if name.partition("/")[0] == "..":
         raise BadRecord(f"{LEADS_OUT}: {image}")

@@ -14,6 +14,7 @@ from groundflow.data.jsonl import iter_jsonl, read_jsonl, write_json
 
 # A corpus may hold thousands of nearly empty pages of one size. Only the nearest are opened.
 CANDIDATES = 8
+TRAINED_MODEL_FILES = ("phase1_mask_decoder.json", "groundflow_prompt.json")
 
 
 class Match(msgspec.Struct, frozen=True):
@@ -85,4 +86,4 @@ def _confirm(one: Fingerprint, folder: Path, candidates: list[Fingerprint], sour
 
 def is_base_model(folder: Path) -> bool:
     """False for a model that groundflow or Seg2Click has trained, which does not say what it was trained on."""
-    return not any((folder / name).exists() for name in ("phase1_mask_decoder.json", "training.json"))
+    return not any((folder / name).exists() for name in TRAINED_MODEL_FILES)

@@ -1,7 +1,8 @@
 """Reads CSV as spreadsheets save it: any usual separator, with a title above the header and empty rows."""
 
 import csv
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -43,9 +44,22 @@ def _rows(path: Path, names: dict[str, str]) -> Iterator[dict[str, str | None]]:
                 # Files that were joined repeat their header.
                 if any(cell.strip() for cell in cells) and cells != titles:
                     cells += [""] * (len(header) - len(cells))
-                    yield {name: cell.strip() or None for name, cell in zip(header, cells, strict=False) if name}
+                    row = {name: cell.strip() or None for name, cell in zip(header, cells, strict=False) if name}
+                    if separator == ";":
+                        _refuse_grouped_digits(row, names.values())
+                    yield row
         except csv.Error as error:
             raise UserError(f"Cannot read {path} as CSV: at line {skipped + reader.line_num}: {error}.") from None
+
+
+def _refuse_grouped_digits(row: dict[str, str | None], names: Iterable[str]) -> None:
+    """Where cells are separated by semicolons, a spreadsheet writes 1200 as 1.200."""
+    for name in names:
+        if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", row.get(name) or ""):
+            raise csv.Error(
+                f"the point in {row[name]!r} may mark decimals or thousands. Save the numbers without a thousands "
+                "separator, and with a comma before any decimals"
+            )
 
 
 def _find_header(lines: list[str], names: Collection[str]) -> tuple[int, str]:
