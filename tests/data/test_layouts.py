@@ -144,7 +144,7 @@ def test_parquet_with_embedded_images_as_a_glob_a_folder_and_a_list(root):
     "text",
     [
         'image,instruction,bbox\na.png,"{0}","[20, 50, 60, 70]"\na.png,{1},150 10 190 30',
-        "\ufeffMy labels;;\r\n\r\nImage;Instruction ;x0;y0;x1;y1\r\na.png;{0};20,0;50;60;70\r\n;;;;;\r\n"
+        "\ufeffMy labels;;\r\n\r\nImage;Instruction ;x0;y0;x1;y1\r\na.png;{0};20,000;50;60;70\r\n;;;;;\r\n"
         "a.png;{1};150;10;190;30;\r\n",
         "sep=\t\ninstruction\tbbox\timage\n{0}\t(20, 50, 60, 70)\ta.png\n{1}\t[[150, 10], [190, 30]]\ta.png\n\n",
     ],

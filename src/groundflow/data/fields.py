@@ -1,6 +1,7 @@
 """Finds a value in a row, under the name that `fields` gives or under a usual one."""
 
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -56,8 +57,9 @@ class Finder:
         }
 
     @property
-    def columns(self) -> set[str]:
-        return {one for names in self.names.values() for name in names for one in each(name)}
+    def columns(self) -> dict[str, bool]:
+        """The fields that may be looked for, and whether each holds a single number."""
+        return {one: isinstance(name, list) for names in self.names.values() for name in names for one in each(name)}
 
     def find(self, row: Row, part: str, default: Any = None) -> Any:
         for name in () if row.keys().isdisjoint(self._keys[part]) else self.names[part]:
@@ -127,15 +129,20 @@ def number(value: Any, what: str) -> Any:
         return value
     text = str(value).strip()
     if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
-        raise BadRecord(f"malformed {what}: the comma in {text!r} may mark decimals or thousands; write it without one")
+        raise BadRecord(
+            f"malformed {what}: the comma in {text!r} may mark decimals or thousands; write it as 1200 or 1.2"
+        )
     try:
         return float(text.replace(",", ".").replace("−", "-"))
     except ValueError:
         raise BadRecord(f"malformed {what}: {text[:40]!r} is not a number") from None
 
 
-def are_finite(values: Iterable[Any]) -> bool:
-    return all(value is not None and abs(value) < 1e300 for value in values)
+def are_finite(values: Sequence[Any]) -> bool:
+    try:
+        return math.isfinite(math.fsum(values))
+    except (TypeError, ValueError, OverflowError):  # a null, infinities of both signs, an integer too large
+        return False
 
 
 def _flattened(values: Iterable[Any]) -> Iterator[Any]:

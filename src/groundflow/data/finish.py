@@ -111,7 +111,7 @@ def _check_conventions(
     counts: list[int],
     images: Mapping[str, Inspected],
 ) -> None:
-    """File by file, as one may be in another convention than the rest."""
+    """File by file, as one may be in another convention than the rest; and together, as each may be small."""
 
     def some_boxes(start: int, end: int) -> Iterator[tuple[Convention, Placed]]:
         for number in range(start, end, (end - start) // CONVENTION_SAMPLE + 1):
@@ -120,10 +120,11 @@ def _check_conventions(
                 frame = frame_of_record(parsed, images[parsed.image], settings)
                 yield from ((frame.convention, (label.box or label.clicks[0], frame.size)) for label in parsed.labels)
 
-    files = annotation_files(settings.path) if len(counts) > 1 else []
-    for at, (start, end) in enumerate(pairwise(accumulate(counts, initial=0))):
-        whose = f"{files[at]} in source {name!r}" if at < len(files) else f"source {name!r}"
-        check_boxes(some_boxes(start, end), min(settings.max_rejected, 0.5), whose, strict=False)
+    tolerance = min(settings.max_rejected, 0.5)
+    if len(counts) > 1:
+        for file, span in zip(annotation_files(settings.path), pairwise(accumulate(counts, initial=0)), strict=False):
+            check_boxes(some_boxes(*span), tolerance, f"{file} in source {name!r}", strict=False)
+    check_boxes(some_boxes(0, len(lines)), tolerance, f"source {name!r}", strict=False)
 
 
 def _check_images_resolve(name: str, settings: SourceSettings, images: Mapping[str, Inspected]) -> None:

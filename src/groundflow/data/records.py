@@ -8,6 +8,7 @@ import msgspec
 from groundflow.config.data import Convention
 from groundflow.data import replies
 from groundflow.data.boxes import DEFAULT_CONVENTION, BadRecord, Size
+from groundflow.data.fields import are_finite
 from groundflow.data.layouts.entry import Entry, turns_of
 from groundflow.data.limits import MAX_INSTRUCTION_CHARACTERS
 from groundflow.data.names import normal_name
@@ -154,7 +155,7 @@ def _read_reply(parsed: Parsed, instruction: str, text: str, box: list[Any] | No
 
 def finite_box(values: list[Any] | None, turn: int | None = None) -> Box:
     # Conversion writes NaN and the infinities as null.
-    if values and len(values) == 4 and None not in values and abs(sum(values)) < 1e300:
+    if values and len(values) == 4 and are_finite(values):
         return tuple(values)
     where = "the bbox" if turn is None else f"turn {turn}"
     if values is None:

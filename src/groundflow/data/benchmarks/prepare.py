@@ -3,6 +3,7 @@
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -74,6 +75,8 @@ def write_examples(
                 by_file[one.file].append((one.convention, (one.values, frames[id].size)))
         for file, boxes in by_file.items():
             check_boxes(boxes, ODD_SHARE, str(file), strict=True)
+        # Small files may show it only together.
+        check_boxes(chain(*by_file.values()), ODD_SHARE, spelled(settings.path), strict=True)
     examples = [_example(id, one, frames[id], found[one.image], settings) for id, one in annotations.by_id.items()]
     return _write(examples, (one.fingerprint for one in found.values() if one.fingerprint), annotations.dropped, out)
 

@@ -39,7 +39,7 @@ def read_dialogue(row: Row, finder: Finder) -> Entry:
     if (box or point) and not any(reply.get("bbox_gt") for reply in replies):
         asked = [turn for turn in turns if isinstance(turn, dict) and _role(turn) == "user"]
         if len(asked) != 1 or len(replies) > 1:
-            raise BadRecord("malformed record: a box beside the turns needs one instruction and at most one reply")
+            raise BadRecord("malformed record: a box beside the turns needs one `user` or `human` turn, and one reply")
         # GTA1 fills its replies with any text.
         entry.marks, entry.record = [mark(_text(asked[0]).replace("<image>", "").strip(), box, point)], None
     elif box and box not in [reply.get("bbox_gt") for reply in replies]:

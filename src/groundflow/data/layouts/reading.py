@@ -47,7 +47,7 @@ class Reading:
     ) -> Iterator[tuple[Path, Iterator[list[Any]]]]:
         """Each file with its rows, in batches. One that lies among annotation files and holds none has no rows."""
         for file in files:
-            batches = row_batches(file, {*self.finder.columns, *columns}, usual)
+            batches = row_batches(file, dict.fromkeys(columns, False) | self.finder.columns, usual)
             first = next(batches, [])
             if len(files) > 1 and not any(self.layout_of(row) or holds_annotations(row) for row in first[:ROWS_TRIED]):
                 print(f"{file} holds no annotations, and is not read.", file=sys.stderr)

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from groundflow.data.boxes import BadRecord
-from groundflow.data.fields import ABSENT, Finder, Row, decoded, reach
+from groundflow.data.fields import ABSENT, Finder, Row, decoded, number, reach
 from groundflow.data.layouts.entry import Entry
 from groundflow.data.layouts.flat import as_size, mark
 from groundflow.data.readers.rows import COCO_IMAGE
@@ -46,15 +46,15 @@ def read_label_studio(row: Row, finder: Finder) -> Entry:
     entry.image = _image_name(image) if isinstance(image, str) else image
 
     regions: dict[str, Row] = {}  # the results of one region share an id
-    for number, result in enumerate(results):
-        region = regions.setdefault(str(result.get("id", number)), {})
+    for at, result in enumerate(results):
+        region = regions.setdefault(str(result.get("id", at)), {})
         region |= {"meta": result["meta"]} if result.get("meta") else {}
         region |= (value := result["value"]) | {str(result.get("from_name")): value.get("text") or value.get("choices")}
     placed = [region for region in regions.values() if {"x", "points", "rle"} & region.keys()]
     # A text that belongs to no region, or to the task, can only be the instruction of a lone region.
     shared = [*(region for region in regions.values() if region not in placed), data, row] if len(placed) == 1 else []
     for region in placed:
-        if "x" not in region or region.get("rotation") or "radiusX" in region:
+        if "x" not in region or number(region.get("rotation"), "rotation") or "radiusX" in region:
             entry.dropped.append("not an upright rectangle or a point")
             continue
         if "instruction" in finder.given:

@@ -1,7 +1,7 @@
 """The rows of a file of any format."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,17 @@ WRAPPERS = ("details", "results", "predictions", "data", "rows", "records")
 COCO_IMAGE = "coco_image"
 
 
-def row_batches(path: Path, names: Collection[str] = (), usual: Any = dict[str, str]) -> Iterator[list[Any]]:
-    """`names` help to find a CSV's header. Rows of JSON that fit the type `usual` may come as that type."""
+def row_batches(
+    path: Path, columns: Mapping[str, bool] | None = None, usual: Any = dict[str, str]
+) -> Iterator[list[Any]]:
+    """`columns` help to read a CSV. Rows of JSON that fit the type `usual` may come as that type."""
     match path.suffix.lower():
         case ".parquet":
             from groundflow.data.readers.parquet import parquet_batches  # slow to import
 
             return parquet_batches(path)
         case ".csv" | ".tsv":
-            return csv_batches(path, names)
+            return csv_batches(path, columns or {})
         case ".xlsx" | ".xls" | ".ods" | ".numbers":
             raise UserError(f"Cannot read the spreadsheet {path}. Save it as 'CSV UTF-8', and set `path` to that file.")
     return _json_batches(path, usual)

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,9 @@ HEADER_LINES = 30
 ROWS = 1024
 
 
-def csv_batches(path: Path, names: Collection[str]) -> Iterator[list[Any]]:
-    """Cells stay text, and an empty one is None. `names` are the columns that will be looked for."""
-    rows = _rows(path, {_plain(name): name for name in sorted(names)})
+def csv_batches(path: Path, columns: Mapping[str, bool]) -> Iterator[list[Any]]:
+    """Cells stay text, and an empty one is None. `columns` are those wanted, and whether each is a number."""
+    rows = _rows(path, columns)
     try:
         while batch := list(islice(rows, ROWS)):
             yield batch
@@ -27,7 +27,8 @@ def csv_batches(path: Path, names: Collection[str]) -> Iterator[list[Any]]:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def _rows(path: Path, names: dict[str, str]) -> Iterator[dict[str, str | None]]:
+def _rows(path: Path, columns: Mapping[str, bool]) -> Iterator[dict[str, str | None]]:
+    names = {_plain(name): name for name in columns}
     csv.field_size_limit(MAX_RECORD_BYTES)
     with path.open(encoding="utf-8-sig", newline="") as file:
         skipped, separator = _find_header(list(islice(file, HEADER_LINES)), names)
@@ -46,20 +47,20 @@ def _rows(path: Path, names: dict[str, str]) -> Iterator[dict[str, str | None]]:
                     cells += [""] * (len(header) - len(cells))
                     row = {name: cell.strip() or None for name, cell in zip(header, cells, strict=False) if name}
                     if separator == ";":
-                        _refuse_grouped_digits(row, names.values())
+                        row |= {name: _decimal(cell) for name, cell in row.items() if cell and columns.get(name)}
                     yield row
         except csv.Error as error:
             raise UserError(f"Cannot read {path} as CSV: at line {skipped + reader.line_num}: {error}.") from None
 
 
-def _refuse_grouped_digits(row: dict[str, str | None], names: Iterable[str]) -> None:
-    """Where cells are separated by semicolons, a spreadsheet writes 1200 as 1.200."""
-    for name in names:
-        if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", row.get(name) or ""):
-            raise csv.Error(
-                f"the point in {row[name]!r} may mark decimals or thousands. Save the numbers without a thousands "
-                "separator, and with a comma before any decimals"
-            )
+def _decimal(cell: str) -> str:
+    """Where semicolons separate the cells, a spreadsheet writes 1.2 as 1,2 and may write 1200 as 1.200."""
+    if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell):
+        raise csv.Error(
+            f"the point in {cell!r} may mark decimals or thousands. Save the numbers without a thousands separator, "
+            "and with a comma before any decimals"
+        )
+    return cell if "." in cell else cell.replace(",", ".")
 
 
 def _find_header(lines: list[str], names: Collection[str]) -> tuple[int, str]:
