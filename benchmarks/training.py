@@ -41,7 +41,7 @@ def prepared(work: Workload, instructions: int, **settings: Any) -> Run:
     root = work.scratch / f"{instructions}-{settings['freeze']}"
     root.mkdir(exist_ok=True)
     samples = [screen.sample(number, instructions) for number, screen in enumerate(work.screens)]
-    experiment = TrainedExperiment(backbone=str(work.model), queries="conversation", **settings)
+    experiment = TrainedExperiment(backbone=str(work.model), **{"queries": "conversation"} | settings)
     return Run(experiment, source_of(samples, root, work.screens[0].path.parent), root, work.scratch).prepare()
 
 
@@ -83,20 +83,23 @@ def compare(ours: Gradients, theirs: Gradients) -> dict[str, float]:
     return errors
 
 
-def our_epoch(work: Workload, cut: str, instructions: int, step_size: int) -> tuple[Measured, dict[str, float]]:
+def our_epoch(
+    work: Workload, cut: str, instructions: int, step_size: int, queries: str = "conversation"
+) -> tuple[Measured, dict[str, float]]:
     """Through the real loop. On a GPU the first epoch compiles, and is reported apart."""
     warm_up, epochs = int(work.on_gpu), {"none": 1, "vision": 2, "all": 8}[cut] * (2 if work.on_gpu else 1)
     settings = {"batch_size": step_size, "epochs": warm_up + epochs, "pack_tokens": work.pack_tokens}
-    run = prepared(work, instructions, freeze=cut, **settings)
+    run = prepared(work, instructions, freeze=cut, queries=queries, **settings)
     # Each is a process of its own in real use. Here, earlier graphs would count towards the limit of recompilations.
     torch.compiler.reset()
     forget_peak()
-    loop = TimedLoop(run.loader(), run.folder("model"))
+    loop = TimedLoop(run.loader(), run.folder(queries))
     loop.run()
     (began, _), (start, waited_before), (end, waited) = (
         loop.marks[at] for at in (0, warm_up * loop.schedule.steps_per_epoch, -1)
     )
     details = {"waiting_share": (waited - waited_before) / (end - start), "first_epoch_seconds": start - began}
+    details["tokens"] = int(loop.loader.selection.tokens.sum())
     details["pack_tokens"] = loop.packer.pack_tokens
     if cut == "none":
         dialogues = [loop.loader.objective.dialogue(each.sample) for each in loop.loader.selection.records]
@@ -134,4 +137,13 @@ def cases(work: Workload) -> Iterator[dict[str, Any]]:
                 details["ratio_with_extraction"] = baseline.seconds / (ours.seconds + extracting)
                 details |= {"extraction_seconds": extracting, "extraction_waiting_share": waiting}
             yield result(f"train-{cut}" + "-1" * (instructions == 1), ours, baseline, **details)
+    yield independent_queries(work, step_size)
     torch.set_float32_matmul_precision("highest")
+
+
+def independent_queries(work: Workload, step_size: int) -> dict[str, Any]:
+    """Against a conversation, token for token: its turns are a few tokens longer."""
+    ours, details = our_epoch(work, "vision", 24, step_size, "independent")
+    baseline, its_details = our_epoch(work, "vision", 24, step_size)
+    same_tokens = Measured(baseline.seconds * details["tokens"] / its_details["tokens"], baseline.peak_gb)
+    return result("train-independent", ours, same_tokens, **details)

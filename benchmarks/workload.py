@@ -4,6 +4,7 @@ import random
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ class Screen:
 
     def sample(self, record: int, instructions: int) -> Sample:
         turns = []
-        for text, box in self.targets[:instructions]:
+        for text, box in islice(cycle(self.targets), instructions):
             turns += [Turn("user", [text]), Turn("assistant", ["pyautogui.click(", ")"], box=box)]
         return Sample(record, self.path.name, self.sha256, *self.size, turns)
 

@@ -17,7 +17,15 @@ def test_every_case_runs_and_agrees_with_the_baseline(tmp_path, monkeypatch):
     model, screens = save_true_size("narrow", tmp_path / "model"), draw_screens(tmp_path, range(2), CPU)
     work = Workload("narrow", model, screens, CPU, tmp_path, instructions=[5])
     rows = {row["case"]: row for group in (prediction, probing, training) for row in group.run(work)}
-    assert list(rows) == ["predict-2", "predict-10", "probe", "train-none", "train-vision", "train-all"]
+    assert list(rows) == [
+        "predict-2",
+        "predict-10",
+        "probe",
+        "train-none",
+        "train-vision",
+        "train-all",
+        "train-independent",
+    ]
     checked = [{name for name in rows[f"train-{cut}"] if name.endswith("gradient_error")} for cut in training.CUTS]
     assert [len(parts) for parts in checked] == [3, 2, 1]
 
