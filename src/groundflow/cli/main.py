@@ -16,7 +16,8 @@ COMMANDS = {
     "verify": "hash the store again, to find damaged files",
     "keep": "accept costly results that were made before you edited the code",
     "gc": "list, or delete, the stored results that the config no longer needs",
-    "predict": "click on a screenshot",
+    "predict": "click on screenshots",
+    "serve": "answer requests for clicks over HTTP",
     "probe": "ask a model a yes/no question about a screenshot or a recording",
 }
 

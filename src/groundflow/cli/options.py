@@ -40,8 +40,10 @@ def projects(args: argparse.Namespace) -> Iterator[list["Groundflow"]]:
 def check_model_input(texts: Iterable[str], max_pixels: int | None) -> None:
     """Before a model's slow import and load."""
     from groundflow.config.base import MIN_PIXELS
+    from groundflow.data.limits import check_instruction
 
     for text in texts:
+        check_instruction(text, "An instruction or question")
         if not text.strip():
             raise UserError("An instruction or question is empty. Put its words in quotes.")
         if text.encode(errors="replace").decode() != text:

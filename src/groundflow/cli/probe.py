@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("question", metavar="QUESTION")
     parser.add_argument("--start", type=float, metavar="S", help="of the clip, in seconds; default: 0")
     parser.add_argument("--end", type=float, metavar="S", help="default: the end of the video")
-    parser.add_argument("--max-pixels", type=int, metavar="N", help="pixel budget; by default the family's own")
+    parser.add_argument("--max-pixels", type=int, metavar="N", help="pixel budget; by default the model's own")
 
 
 def run(args: argparse.Namespace) -> None:

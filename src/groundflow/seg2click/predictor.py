@@ -17,7 +17,7 @@ from groundflow.backbones.loading import load_backbone
 from groundflow.backbones.prefix import Prefix, extend_prefix, read_prefix
 from groundflow.config.base import MIN_ZOOM_SIZE, ZOOM_SIZE, Precision
 from groundflow.data.clicks import Click
-from groundflow.data.limits import check_instruction
+from groundflow.data.limits import check_instruction, check_instructions
 from groundflow.data.screenshots import Screenshot, as_image
 from groundflow.errors import UserError
 from groundflow.grounders.zoom import Zoom
@@ -86,6 +86,8 @@ class Predictor:
         self, image: Screenshot, instructions: Sequence[str], *, zoom: bool = False, zoom_size: int = ZOOM_SIZE
     ) -> list[Click]:
         """The screenshot is encoded once, and each instruction is answered as if it were alone."""
+        if isinstance(instructions, str):
+            raise UserError("predict_batch takes a list of instructions. For one, use predict.")
         check_instructions(instructions)
         if zoom_size < MIN_ZOOM_SIZE:
             raise UserError(f"zoom_size must be at least {MIN_ZOOM_SIZE} pixels.")
@@ -126,15 +128,6 @@ class Predictor:
             states = extend_prefix(self.backbone, screenshot.prefix, dialogue.prompt.ids[known:]).states
             [logits] = self.decoder.masks(screenshot.screen, states[dialogue.queries[0] - known][None])
         return _click(logits.sigmoid(), screenshot.size)
-
-
-def check_instructions(instructions: Sequence[str]) -> None:
-    if isinstance(instructions, str):
-        raise UserError("predict_batch takes a list of instructions. For one, use predict.")
-    for instruction in instructions:
-        check_instruction(instruction)
-        if not instruction.strip():
-            raise UserError("An instruction is empty.")
 
 
 def _click(probabilities: Tensor, size: tuple[int, int]) -> Click:

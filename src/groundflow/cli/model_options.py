@@ -1,0 +1,55 @@
+"""What `predict` and `serve` share: a Seg2Click model, and how it is run."""
+
+import argparse
+import gc
+from typing import TYPE_CHECKING
+
+from groundflow.cli.options import check_model_input
+from groundflow.config.base import MIN_ZOOM_SIZE, ZOOM_SIZE
+from groundflow.errors import UserError
+
+if TYPE_CHECKING:
+    from groundflow.seg2click.predictor import Predictor
+    from groundflow.serving.recent import RecentScreenshots
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a Seg2Click model: results/models/NAME, a folder or a Hub name")
+    parser.add_argument("--zoom", action="store_true", help="take a second look, at a crop around the first click")
+    parser.add_argument("--zoom-size", type=int, metavar="N", help=f"that crop's side in pixels; default: {ZOOM_SIZE}")
+    parser.add_argument("--system-prompt", metavar="TEXT", help="required where the model records none")
+    parser.add_argument("--max-pixels", type=int, metavar="N", help="pixel budget; by default the model's own")
+    parser.add_argument("--precision", choices=["auto", "bf16", "fp32"], default="auto", help="default: auto")
+
+
+def check_model_options(args: argparse.Namespace) -> None:
+    check_model_input([], args.max_pixels)
+    if args.zoom_size is not None and args.zoom_size < MIN_ZOOM_SIZE:
+        raise UserError(f"--zoom-size must be at least {MIN_ZOOM_SIZE}.")
+
+
+def zoom_size(args: argparse.Namespace) -> int | None:
+    """None is no zoom. A size alone asks for one."""
+    return args.zoom_size or (ZOOM_SIZE if args.zoom else None)
+
+
+def load_predictor(args: argparse.Namespace) -> "Predictor":
+    # The imports make a million objects that all stay alive, and looking for garbage among them takes seconds.
+    gc.disable()
+    try:
+        from groundflow.seg2click.predictor import Predictor
+
+        return Predictor.from_pretrained(
+            args.model, system_prompt=args.system_prompt, max_pixels=args.max_pixels, precision=args.precision
+        )
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def load_recent(args: argparse.Namespace, keep: int) -> "RecentScreenshots":
+    predictor = load_predictor(args)
+
+    from groundflow.serving.recent import RecentScreenshots
+
+    return RecentScreenshots(predictor, keep, zoom_size(args))
