@@ -11,6 +11,7 @@ rule evaluate:
 
 rule predict:
     input:
+        inputs.evaluation.versions,
         load=inputs.evaluation.grounder,
         questions="results/jobs/read_benchmark/{benchmark}/questions.jsonl",
         images=inputs.data.benchmark_images,
@@ -21,6 +22,21 @@ rule predict:
         shards=inputs.evaluation.shards,
     shell:
         LibraryCall("grounders.run:predict", on="gpu", resumes=True)
+
+
+rule ask_endpoint:
+    """On the submitting host, because compute nodes may have no network. The key stays in its environment."""
+    input:
+        load=inputs.evaluation.grounder,
+        questions="results/jobs/read_benchmark/{benchmark}/questions.jsonl",
+        images=inputs.data.benchmark_images,
+    output:
+        directory("results/jobs/ask_endpoint/{experiment}/{benchmark}"),
+    localrule: True
+    params:
+        turn=inputs.evaluation.endpoint_turn,
+    shell:
+        LibraryCall("grounders.run:predict_in_turn", resumes=True)
 
 
 rule import_predictions:

@@ -5,6 +5,24 @@ rule report:
     """Write the report, and all that it shows."""
     input:
         GROUNDFLOW.each("results/report.html"),
+        GROUNDFLOW.each("results/jobs/write_model_card/{experiment}", inputs.training.trained),
+
+
+rule write_model_card:
+    """The card is also copied to results/models/<experiment>/README.md, unless the user has edited that."""
+    input:
+        training="results/jobs/train_model/{experiment}/training.json",
+        sources=inputs.cards.sources,
+        scores=inputs.cards.scores,
+    output:
+        directory("results/jobs/write_model_card/{experiment}"),
+    localrule: True
+    params:
+        name=lambda w: w.experiment,
+        hub_backbone=inputs.cards.hub_backbone,
+        experiment=inputs.training.settings,
+    shell:
+        LibraryCall("serving.card:write_card")
 
 
 rule list_examples:

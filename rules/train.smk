@@ -9,6 +9,8 @@ rule train:
 
 rule fetch_model:
     """On the submitting host, because compute nodes may have no internet."""
+    input:
+        inputs.paths.local_adapter,
     output:
         directory("results/jobs/fetch_model/{model}"),
     localrule: True

@@ -75,7 +75,7 @@ def test_other_kinds_of_adapter_on_tied_embeddings_are_applied_and_saved_whole(t
 
 
 def test_each_unusable_model_is_refused_alike_by_doctor_and_the_job(tiny_backbone, tmp_path, capsys):
-    base, head = tiny_backbone("qwen2_5_vl"), {"multi_patch_pointer_head.weight": torch.ones(2)}
+    base, head = tiny_backbone("qwen2_5_vl"), {"base_model.model.pointer_head.weight": torch.ones(2)}
 
     def config(**changes):
         return lambda folder: edit_json(folder / "config.json", **changes)

@@ -118,5 +118,5 @@ def test_a_presets_values_are_settings_which_the_user_can_override(tmp_path):
     assert keyed("coordinates: fractions") != plain
     with pytest.raises(ValidationError, match="cannot set `generator`"):
         keyed("generator: b")
-    with pytest.raises(ValidationError, match="no preset `gta2`.* gta1"):
+    with pytest.raises(ValidationError, match=r"no preset `gta2`.* gta1"):
         GeneratorExperiment(generator="a", preset="gta2")

@@ -77,7 +77,7 @@ def test_what_changes_no_result_computes_nothing(project):
 
     config = project / "my.yaml"
     config.write_text(config.read_text().replace("\n  a:\n", "\n  z:\n"))
-    assert project.run("all").stages == {"score", "write_report"}
+    assert project.run("all").stages == {"score", "write_model_card", "write_report"}
     change(project, novel=True)
     assert "experiment.novel was False and is True" in project.run("--dry-run", "all").output
 

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from groundflow.cache.fetch import download
+from groundflow.cache.fetch import ADAPTER_CONFIG, download
 from groundflow.errors import UserError
 
-ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+ADAPTER_WEIGHTS = "adapter_model.safetensors"
 DECODER_MANIFEST = "phase1_mask_decoder.json"
 PROMPT_FILE = "groundflow_prompt.json"
 WEIGHTS, WEIGHTS_INDEX = "model.safetensors", "model.safetensors.index.json"

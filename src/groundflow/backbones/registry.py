@@ -42,6 +42,8 @@ FAMILIES = {
 PROCESSOR_CONFIGS = ("processor_config.json", "preprocessor_config.json")
 RENAMED_CLASSES = {"Qwen2_5_VLImageProcessor": "Qwen2VLImageProcessor"}
 """Classes that fine-tunes still name, and that transformers has dropped for an equal one."""
+RENAMED_WEIGHTS = {r"^visual\.": "model.visual.", r"^model\.(?=layers|embed_tokens|norm)": "model.language_model."}
+"""From the names in an adapter that transformers 4 trained, to today's."""
 RECORDED_BUDGET = "groundflow_max_pixels"
 """The key in config.json under which a trained model keeps the pixel budget that it was trained with."""
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
+from torch import nn
 from transformers import AutoModelForImageTextToText
 
 from groundflow.backbones.folders import model_files, unmerged_adapters
-from groundflow.backbones.registry import PROCESSOR_CONFIGS, RENAMED_CLASSES
+from groundflow.backbones.registry import PROCESSOR_CONFIGS, RENAMED_CLASSES, RENAMED_WEIGHTS
 from groundflow.backbones.support import ELSEWHERE, check_supported
 from groundflow.errors import UserError
 
@@ -57,36 +58,27 @@ def load_weights(folder: Path, dtype: torch.dtype, device: torch.device) -> Any:
 
 
 def _merge_adapter(model: Any, folder: Path) -> None:
-    """transformers' loader, unlike peft's, renames the weights of an adapter that an older release saved."""
-    try:
-        report = model.load_adapter(str(folder), ignore_mismatched_sizes=True, use_safetensors=True)
-    except (OSError, SafetensorError, ValueError, TypeError, KeyError) as error:
-        raise UserError(f"{folder}: its adapter cannot be applied: {error}") from error
-    _check_fit(f"The adapter in {folder}", report.to_dict())
-    # Imported late: it takes seconds, and few models have an adapter.
-    from peft.tuners.tuners_utils import BaseTunerLayer
-    from peft.utils import AuxiliaryTrainingWrapper
+    from peft import PeftConfig, PeftModel  # Late, as it takes seconds and few models have an adapter.
 
-    if isinstance(head := model.get_output_embeddings(), BaseTunerLayer) or isinstance(
-        model.get_input_embeddings(), BaseTunerLayer
-    ):
-        # Where the two share a matrix, what is merged into one must not reach the other.
-        head = head.get_base_layer() if isinstance(head, BaseTunerLayer) else head
-        head.weight = torch.nn.Parameter(head.weight.clone())
-        model.config.tie_word_embeddings = False
-    for name, module in reversed(list(model.named_modules())):
-        if isinstance(module, BaseTunerLayer):
-            module.merge()
-            model.set_submodule(name, module.get_base_layer())
-        elif isinstance(module, AuxiliaryTrainingWrapper):
-            model.set_submodule(name, module.unload_and_optionally_merge_module(True, False, None))
-    # Or else it would save itself as an adapter.
-    model._hf_peft_config_loaded = False
-    del model.peft_config
+    head, only_checks = model.get_output_embeddings(), model.device.type == "meta"
+    try:
+        adapted = PeftModel(model, PeftConfig.from_pretrained(str(folder)))
+        report = adapted.load_adapter(
+            str(folder), "default", torch_device="cpu", key_mapping=RENAMED_WEIGHTS, low_cpu_mem_usage=only_checks
+        )
+        _check_fit(f"The adapter in {folder}", report._asdict())
+        if model.get_output_embeddings() is not head or not isinstance(model.get_input_embeddings(), nn.Embedding):
+            # Where the two share a matrix, what is merged into one must not reach the other.
+            head.weight = nn.Parameter(head.weight.clone())
+            model.config.tie_word_embeddings = model.config.get_text_config().tie_word_embeddings = False
+        if not only_checks:
+            adapted.merge_and_unload()
+    except (OSError, SafetensorError, ValueError, TypeError, KeyError, AttributeError, RuntimeError) as error:
+        raise UserError(f"{folder}: its adapter cannot be applied: {' '.join(str(error).split())[:300]}") from error
 
 
 def _check_fit(what: str, report: dict[str, Any]) -> None:
-    if unloaded := sorted([*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])]):
+    if unloaded := sorted([*report["missing_keys"], *(name for name, *_ in report.get("mismatched_keys", ()))]):
         raise UserError(f"{what}: {len(unloaded)} weights are missing or misshapen, such as {unloaded[0]}.")
     if unused := sorted(report["unexpected_keys"]):
         raise UserError(f"{what}: {len(unused)} weights would go unused, such as {unused[0]}. {ELSEWHERE}")

@@ -18,6 +18,7 @@ COMMANDS = {
     "gc": "list, or delete, the stored results that the config no longer needs",
     "predict": "click on screenshots",
     "serve": "answer requests for clicks over HTTP",
+    "export": "copy a model out of the project, with its model card",
     "probe": "ask a model a yes/no question about a screenshot or a recording",
 }
 

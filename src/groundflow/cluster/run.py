@@ -28,6 +28,7 @@ from groundflow.plan.keys import Keys
 from groundflow.plan.lookup import Match, best_match, is_costly
 from groundflow.plan.recipe import Recipe
 from groundflow.plan.staleness import refusal, some
+from groundflow.serving.card import place_card
 
 
 def run_job(order: Order) -> None:
@@ -67,6 +68,8 @@ def _place(store: Store, recipe: Recipe, match: Match | None) -> Path:
 
 
 def _link(job: Job, entry: Entry) -> None:
+    if job.stage == "write_model_card":  # Scores come after training, so the card joins a model that is stored.
+        place_card(entry.path, job.root / JOBS / "train_model" / job.link.name)
     for path, file in job.files.items():
         link(path, (file and refusal(entry)) or entry.path / file)
 

@@ -9,6 +9,7 @@ from threading import Event
 import msgspec
 from tqdm import tqdm
 
+from groundflow.cache.locks import locked
 from groundflow.data.examples import Example, Question
 from groundflow.data.images import open_image
 from groundflow.data.jsonl import iter_jsonl, read_jsonl, write_jsonl
@@ -39,6 +40,12 @@ def predict(load: Callable[[], Grounder], questions: Path, images: Path, shard: 
     found = {prediction.id: prediction for prediction in iter_jsonl(path, Prediction)}
     write_jsonl(ordered := path.with_suffix(".ordered"), (found[question.id] for group in mine for question in group))
     ordered.replace(path)
+
+
+def predict_in_turn(load: Callable[[], Grounder], questions: Path, images: Path, turn: Path, out: Path) -> None:
+    """All of a benchmark, once no other job holds the lock `turn`."""
+    with locked(turn):
+        predict(load, questions, images, 0, 1, out)
 
 
 def merge(examples: Path, shard_folders: Sequence[Path], out: Path) -> None:

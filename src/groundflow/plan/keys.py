@@ -1,5 +1,6 @@
 """From a job's arguments to its recipe: the bytes of its inputs, its settings, and the code that it rests on."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from fnmatch import fnmatch
@@ -7,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from groundflow.backbones.folders import base_name
 from groundflow.backbones.registry import family_of
 from groundflow.cache.code import module_digests
 from groundflow.cache.digests import listing_digest, sha256_value
@@ -105,7 +107,7 @@ class Keys:
                     raise UserError(f"The result of {job} has no {path}. See what it has in {JOBS / job}.")
                 return sha256_value(files)
             case Model(folder):
-                return sha256_value(self._model_files(folder))
+                return sha256_value(self._model_files(folder) | self._base_files(part))
 
     def revision(self, model: Model) -> str:
         record = self.entry(model.folder.job).record if isinstance(model.folder, Output) else None
@@ -123,6 +125,18 @@ class Keys:
     def outputs(self, job: str) -> dict[str, str]:
         origin = self.entry(job).origin
         return origin.outputs if origin else {}
+
+    def _base_files(self, model: Model) -> dict[str, str]:
+        """A folder that has only an adapter rests on its base's files too."""
+        if not (base := base_name(self.folder(model))) or not Path(base).is_dir():
+            return {}
+        place = model.folder
+        if isinstance(place, Output):
+            within = os.path.relpath(base, self.entry(place.job).path)
+            files = self._model_files(Output(place.job, "" if within == "." else within))
+        else:
+            files = self._model_files(Path(base))
+        return {f"base/{name}": digest for name, digest in files.items()}
 
     def _model_files(self, folder: Path | Output) -> dict[str, str]:
         if isinstance(folder, Output):

@@ -75,6 +75,8 @@ class Recipe:
 def _with_defaults(stored: Mapping[str, Any], section: Section, name: str) -> Any:
     """A setting that is newer than the result counts as having had its default."""
     if name not in stored:
+        if type(section).model_fields[name].is_required():  # The result is of another kind of experiment.
+            return None
         default = type(section).model_fields[name].get_default(call_default_factory=True)
         return section.model_copy(update={name: default}).keyed()[name]
     if isinstance(inner := getattr(section, name), Section) and isinstance(stored[name], dict):

@@ -14,6 +14,9 @@ VERSIONS: dict[str, int] = {
     "write_report": 2,
     "audit_prober": 2,
     "judge_clicks": 2,
+    "screen_labels": 2,
+    "generators": 2,
+    "re-ranking": 2,
 }
 
 

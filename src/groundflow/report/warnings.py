@@ -32,6 +32,11 @@ def list_warnings(rankings: list[Ranking], refused: list[Evaluation]) -> list[st
             f"{_subject(names, 'is', 'are')} {what} on {listing(where)}: a random click could do as well."
             for what, where, names in find(_no_better_than_chance)
         ),
+        *(
+            f"{listing(names)} gave {what} on {listing(where)}. Those count as missed. Compare their text, "
+            "under `unparsed` in predictions.jsonl, with the experiment's `answer`."
+            for what, where, names in find(_unparsed)
+        ),
         *(_leakage(ranking) for ranking in rankings if ranking.leaked),
         *(_missing(ranking) for ranking in rankings if any(run.metrics.missing for run in ranking.runs)),
     ]
@@ -54,6 +59,10 @@ def _subject(names: list[str], one: str, several: str) -> str:
 def _no_better_than_chance(run: Run) -> str | None:
     interval, chance = run.metrics.interval, run.metrics.chance
     return "no better than chance" if interval and chance is not None and interval[0] <= chance else None
+
+
+def _unparsed(run: Run) -> str | None:
+    return f"{count(run.metrics.unparsed, 'answer')} that did not parse" if run.metrics.unparsed else None
 
 
 def _leakage(ranking: Ranking) -> str:

@@ -71,7 +71,7 @@ class SmolVLMProcessor(Processor):
 
     def show(self, image: Image.Image, *, crop: bool = False) -> Shown:
         """Its own processor scales every image to one length, and adds the whole image after the tiles."""
-        if self._trained_here:
+        if self._trained_here or (crop and max(image.size) <= self.tile):
             return super().show(image)
         cut = self.native.image_processor(
             image,

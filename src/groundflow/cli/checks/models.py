@@ -57,7 +57,7 @@ def check_models(config: Config, findings: Findings) -> Models:
 
 def _check_model(config: Config, user: str, settings: ModelSettings, models: Models) -> str:
     name, place = paths.model_name(settings), paths.model(config, settings).folder
-    folder = place if isinstance(place, Path) else config.root / JOBS / place.job
+    folder = place if isinstance(place, Path) else config.root / JOBS / place.job / place.path
     if not folder.is_dir():
         if isinstance(place, Path):
             raise UserError(f"There is no model folder {place} in {Path.cwd()}. Check its path in the config.")

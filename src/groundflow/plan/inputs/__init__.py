@@ -1,5 +1,5 @@
 """The functions that `rules/` names as inputs and params. Each takes a job's wildcards, and gives an argument."""
 
-from groundflow.plan.inputs import data, evaluation, paths, prefeatures, probing, report, screens, training
+from groundflow.plan.inputs import cards, data, evaluation, paths, prefeatures, probing, report, screens, training
 
-__all__ = ["data", "evaluation", "paths", "prefeatures", "probing", "report", "screens", "training"]
+__all__ = ["cards", "data", "evaluation", "paths", "prefeatures", "probing", "report", "screens", "training"]

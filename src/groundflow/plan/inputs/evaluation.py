@@ -2,14 +2,18 @@
 
 from typing import Any, cast
 
+from groundflow.cache.digests import sha256_value
+from groundflow.cache.store import MEMO
 from groundflow.config.data import PredictionsSettings
+from groundflow.config.endpoint import EndpointExperiment
 from groundflow.config.generation import GeneratorExperiment
 from groundflow.config.probing import RefinedExperiment
 from groundflow.config.root import Config, ImportedExperiment, ModelExperiment
 from groundflow.config.training import CheckpointExperiment, TrainedExperiment
-from groundflow.plan.arguments import Call, Deferred, Model, Output, PixelBudget
+from groundflow.plan.arguments import Call, Deferred, Model, NotInKey, Output, PixelBudget, Settings
 from groundflow.plan.graph import Wildcards
 from groundflow.plan.inputs import data, paths, probing
+from groundflow.plan.versions import part_version
 
 _PREDICTOR = "seg2click.predictor:Predictor.from_pretrained"
 
@@ -39,19 +43,38 @@ def snapshot_argument(w: Wildcards) -> str:
     return _trained_grounder(w.config, w.experiment)[1]
 
 
+def versions(w: Wildcards) -> dict[str, int]:
+    """Those that only some predictions rest on, so that raising one leaves the mask models' alone."""
+    experiment, model = w.config.experiments[w.experiment], w.config.experiments[_unrefined(w.config, w.experiment)]
+    writes = isinstance(model, GeneratorExperiment) or (
+        isinstance(model, TrainedExperiment) and model.objective != "mask"
+    )
+    reranks = isinstance(experiment, RefinedExperiment) and experiment.rerank
+    return (part_version("generators") if writes else {}) | (part_version("re-ranking") if reranks else {})
+
+
+def endpoint_turn(w: Wildcards) -> NotInKey:
+    """The lock on which the jobs that ask one server take turns, so that its limits hold for them all."""
+    experiment = cast(EndpointExperiment, w.config.experiments[_unrefined(w.config, w.experiment)])
+    return NotInKey(w.config.root / MEMO / f"endpoint-{sha256_value(experiment.endpoint)[:12]}")
+
+
 def shards(w: Wildcards) -> int:
-    return shard_count(w.config, w.experiment)
+    return cast(ModelExperiment, w.config.experiments[_unrefined(w.config, w.experiment)]).shards
 
 
-def shard_count(config: Config, name: str) -> int:
+def clicking_jobs(config: Config, name: str, benchmark: str) -> list[str]:
+    """None for someone else's file."""
     model = config.experiments[_unrefined(config, name)]
-    return 0 if isinstance(model, ImportedExperiment) else cast(ModelExperiment, model).shards
+    if isinstance(model, EndpointExperiment):
+        return [f"ask_endpoint/{name}/{benchmark}"]
+    count = 0 if isinstance(model, ImportedExperiment) else cast(ModelExperiment, model).shards
+    return [f"predict/{name}/{benchmark}/{shard}" for shard in range(count)]
 
 
 def clicks(w: Wildcards) -> list[Output]:
-    """The shards of a model's predictions, or someone else's file."""
-    predicted = [Output(f"predict/{w.experiment}/{w.benchmark}/{shard}") for shard in range(shards(w))]
-    return predicted or [Output(f"import_predictions/{w.experiment}/{w.benchmark}")]
+    jobs = clicking_jobs(w.config, w.experiment, w.benchmark)
+    return [Output(job) for job in jobs or [f"import_predictions/{w.experiment}/{w.benchmark}"]]
 
 
 def imported(w: Wildcards) -> PredictionsSettings:
@@ -94,7 +117,10 @@ def _grounder(w: Wildcards, name: str) -> Call:
             "grounders.refine:refine", judge=judge, grounder=_grounder(w, experiment.refine), experiment=experiment
         )
     if isinstance(experiment, GeneratorExperiment):
-        return Call("generation.load:load_generator", folder=paths.model(w.config, experiment), experiment=experiment)
+        model = paths.model(w.config, experiment)
+        return Call("generation.load:load_generator", folder=model, experiment=Settings(experiment, model))
+    if isinstance(experiment, EndpointExperiment):
+        return Call("generation.endpoint:Endpoint", experiment=experiment)
     if isinstance(experiment, CheckpointExperiment):
         model = paths.model(w.config, experiment)
         settings = experiment.keyed() | {"max_pixels": PixelBudget(model, experiment.max_pixels)}

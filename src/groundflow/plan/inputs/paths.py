@@ -2,12 +2,16 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
+from groundflow.backbones.folders import base_name
+from groundflow.cache.digests import sha256_value
 from groundflow.cache.store import RESULTS
 from groundflow.config.base import ModelSettings
 from groundflow.config.root import Config
 from groundflow.config.training import TrainedExperiment
+from groundflow.errors import UserError
 from groundflow.plan.arguments import File, Images, Model, Output
 from groundflow.plan.graph import Wildcards
 
@@ -45,11 +49,23 @@ def model(config: Config, settings: ModelSettings) -> Model:
 
 
 def hub_name(w: Wildcards) -> str:
-    return model_name(_hub_model(w))
+    return os.path.expanduser(model_name(_hub_model(w)))  # noqa: PTH111, as it may be no path.
 
 
 def hub_revision(w: Wildcards) -> str | None:
     return _hub_model(w).revision
+
+
+def local_adapter(w: Wildcards) -> dict[str, Model]:
+    """The user's folder, where only its base is fetched."""
+    folder = Path(hub_name(w))
+    return {"adapter": Model(folder)} if folder.is_dir() else {}
+
+
+def on_hub(settings: ModelSettings) -> str | None:
+    """The model's name, where that is a Hub name."""
+    name = model_name(settings)
+    return name if _HUB_NAME.fullmatch(name) and not Path(name).exists() else None
 
 
 def _hub_model(w: Wildcards) -> ModelSettings:
@@ -59,6 +75,9 @@ def _hub_model(w: Wildcards) -> ModelSettings:
 
 def _hub_label(settings: ModelSettings) -> str | None:
     name, revision = model_name(settings), settings.revision
-    if not _HUB_NAME.fullmatch(name) or Path(name).exists():
-        return None
-    return re.sub(r"[^\w.@-]", "--", f"{name}@{revision}" if revision else name)
+    if on_hub(settings):
+        return re.sub(r"[^\w.@-]", "--", f"{name}@{revision}" if revision else name)
+    with suppress(UserError):  # A faulty folder is for its job to refuse.
+        if (base := base_name(Path(name).expanduser())) and not Path(base).is_dir():
+            return f"adapter-{sha256_value(name)[:12]}"
+    return None
