@@ -62,6 +62,7 @@ def million(scratch: Path) -> None:
 
 def paper(scratch: Path) -> None:
     project = _project(scratch, "config/paper.yaml")
+    project.configure(experiments={"paper": {"system_prompt": "Point."}})
     config = load_config(project / "my.yaml")
     for source in config.sources.values():
         (project / source.images).mkdir(parents=True)

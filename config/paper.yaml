@@ -1,4 +1,4 @@
-# The paper's corpus, benchmarks and recipe. The recipe is the defaults, but for max_targets.
+# The paper's corpus, benchmarks and recipe. The recipe is the defaults, but for max_targets and system_prompt.
 # Download the data sets into data/ first: see docs/paper.md.
 sources:
   uground:
@@ -38,7 +38,13 @@ benchmarks:
   screenspot-pro: {path: data/ScreenSpot-Pro, layout: screenspot-pro}
 
 experiments:
-  paper: {backbone: Qwen/Qwen3.5-0.8B, max_targets: 5, shards: 4}
+  paper:
+    backbone: Qwen/Qwen3.5-0.8B
+    max_targets: 5
+    shards: 4
+    # Replace ??? with `grounding_system_message` from constants.py in github.com/jcwang0602/Seg2Click. That code prompts
+    # every model with it, whatever the model records, so it would misprompt one that was trained with another.
+    system_prompt: ???
 
 prober:
   model: Qwen/Qwen2.5-VL-7B-Instruct

@@ -80,5 +80,9 @@ def test_training_takes_from_gpu_what_it_leaves_out(load):
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("config/**/*.yaml")), ids=lambda path: path.name)
 def test_a_shipped_config_reaches_its_jobs_as_it_was_written(path):
-    config = load_config(path)
+    supplied = {"experiments": {"paper": {"system_prompt": "Point."}}} if path.name == "paper.yaml" else {}
+    if supplied:
+        with pytest.raises(UserError, match="grounding_system_message"):
+            load_config(path)
+    config = load_config(path, overrides=supplied)
     assert Config.model_validate(config.model_dump(mode="json", exclude_unset=True)) == config

@@ -66,7 +66,9 @@ def test_every_call_fits_its_function(jobs):
 
 
 def test_a_model_that_stores_no_prefeatures_needs_no_job_for_them_but_can_have_them(plan):
-    assert [name for name in plan.jobs if name.endswith("/tuned")] == ["select_records/tuned", "train_model/tuned"]
+    assert [name for name in plan.jobs if name.endswith("/tuned")] == [
+        f"{stage}/tuned" for stage in ("select_records", "train_model", "write_model_card")
+    ]
     assert plan.holder_of(Path("results/validation/tuned.json")).name == "validate_prefeatures/tuned"
     assert plan.holder_of(Path("results/prefeatures/tuned/manifest.json")).name == "write_manifest/tuned"
 

@@ -20,7 +20,12 @@ def test_every_stage_gives_what_its_version_gave(tmp_path):
         or differences(golden[name], found[name])
     ]
     assert not outdated, "run `python -m tests.workflow.golden`"
-    stages = plan_of(tmp_path / "my.yaml").rules.keys() - {"ask_endpoint", "fetch_model", "write_model_card", "write_report"}
+    stages = plan_of(tmp_path / "my.yaml").rules.keys() - {
+        "ask_endpoint",
+        "fetch_model",
+        "write_model_card",
+        "write_report",
+    }
     assert {name.partition("/")[0] for name in found} == stages
 
 

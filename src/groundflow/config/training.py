@@ -121,6 +121,16 @@ class TrainedExperiment(ModelSettings):
     report_to: Annotated[list[Literal["wandb", "mlflow"]], Unkeyed] = Field([])
     """Trackers that get the curves, beside TensorBoard."""
 
+    @field_validator("system_prompt")
+    @classmethod
+    def _is_supplied(cls, prompt: str | None) -> str | None:
+        if prompt == "???":
+            raise ValueError(
+                "replace ??? with `grounding_system_message` from Seg2Click's constants.py. That code prompts every "
+                "model with it, and so would misprompt one that was trained with another"
+            )
+        return prompt
+
     @field_validator("augment", mode="before")
     @classmethod
     def _switch(cls, value: Any) -> Any:

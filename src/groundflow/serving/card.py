@@ -13,6 +13,7 @@ import yaml
 from groundflow.cache.entry import MODEL_CARD
 from groundflow.cache.files import write_atomically
 from groundflow.config.training import TrainedExperiment
+from groundflow.report.formats import count
 
 CARD = "card.md"
 MASK_USE = """\
@@ -62,7 +63,7 @@ def write_card(
         "## Training data",
         _table(("source", "records", "targets"), data),
         "## Recipe",
-        f"Training took {trained['steps']:,} steps on {trained['records']:,} of those records, with these settings.",
+        f"Training took {count(trained['steps'], 'step')} on {trained['records']:,} of those records, with these settings.",
         _table(("setting", "value"), recipe),
     ]
     (out / CARD).write_bytes(_signed("\n\n".join(parts).encode() + b"\n\n"))
