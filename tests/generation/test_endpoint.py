@@ -17,7 +17,7 @@ from groundflow.generation import client
 from groundflow.generation.endpoint import Endpoint
 from groundflow.generation.load import load_generator
 from groundflow.grounders.refine import refine
-from tests.endpoint import endpoint_server, free_port, point_at_white, reply, screenshot_of
+from tests.endpoint import endpoint_server, free_port, is_listening, point_at_white, reply, screenshot_of
 from tests.project import wait_for
 
 KEY = "sk-test-0123456789"
@@ -158,7 +158,7 @@ def test_transformers_serve_answers_as_the_local_model_does(tmp_path):
     image, instructions = Image.new("RGB", (800, 100), "red"), ["What colour is this?", "Repeat this: (12, 34)"]
     with (tmp_path / "log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
         try:
-            wait_for(lambda: "running on" in (tmp_path / "log").read_text() or process.poll() is not None)
+            wait_for(lambda: is_listening(port) or process.poll() is not None)
             assert process.poll() is None, (tmp_path / "log").read_text()
             served = endpoint(f"http://127.0.0.1:{port}/v1", model=str(folder), **settings).ground(image, instructions)
         finally:

@@ -122,7 +122,7 @@ def test_bad_requests_are_refused_with_their_reason(port, tmp_path):
         bystander.setblocking(False)
         with pytest.raises(BlockingIOError):
             bystander.accept()
-    assert call(port, "/click", b"{", **{"content-length": str(MAX_REQUEST_BYTES + 1)})[0] == 413
+    assert call(port, "/click", bytes(MAX_REQUEST_BYTES + 1), connection="close")[0] == 413
     for path, body in [("/click", good), ("/v1/chat/completions", chat), ("/v1/models", None)]:
         assert call(port, path, body, key="wröng")[0] == 401
     assert call(port, "/health", key="")[1]["status"] == "ok" and call(port, "/click", good)[0] == 200

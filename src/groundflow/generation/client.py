@@ -61,6 +61,7 @@ class Client:
         self._key = os.environ.get(settings.api_key_env, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise UserError(f"The key in {settings.api_key_env} holds a line break or an odd character. Set it again.")
+        self._failed = ""
         pace = Pace(settings.requests_per_minute)
         self._openai = openai.OpenAI(
             base_url=settings.endpoint,
@@ -75,11 +76,15 @@ class Client:
         with self._explained():
             try:
                 return [model.id for model in self._openai.with_options(max_retries=0).models.list().data or []]
-            except (openai.NotFoundError, AttributeError, ValueError):
+            except openai.AuthenticationError:
+                raise
+            except (openai.APIStatusError, AttributeError, ValueError):
                 return []
 
     def complete(self, messages: list[Any]) -> str:
         """The model's text. Anything else that the server may send is an error, and never an answer."""
+        if self._failed:  # Or each waiting request would sit through all its retries before the job could end.
+            raise UserError(self._failed)
         settings = self.settings
         fields = {"temperature": 0, "max_tokens": settings.answer_tokens} | settings.extra_body
         body = {name: value for name, value in fields.items() if value is not None}
@@ -111,7 +116,8 @@ class Client:
             raise self._failure(f"cannot be reached ({cause}). Check that the server is running") from None
 
     def _failure(self, what: str) -> UserError:
-        return UserError(f"{self.settings.endpoint} {what}.")
+        self._failed = f"{self.settings.endpoint} {what}."
+        return UserError(self._failed)
 
     def _without_key(self, text: str) -> str:
         # A stand-in such as "x" is no secret, and hiding it would garble the answers.

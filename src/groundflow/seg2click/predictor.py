@@ -66,7 +66,10 @@ class Predictor:
         folder = model_folder(path)
         manifest = read_manifest(folder)
         if manifest is None:
-            raise UserError(f"{path} is not a Seg2Click checkpoint: it has no {MANIFEST}.")
+            raise UserError(
+                f"{path} is not a Seg2Click checkpoint: it has no {MANIFEST}. "
+                "A model that writes coordinates runs as a `generator` experiment, or in a server such as vLLM."
+            )
         system_prompt = system_prompt_for(folder, manifest, system_prompt)
         decoder = load_decoder(folder, manifest)
         backbone = load_backbone(folder, max_pixels=max_pixels, precision=precision, device=device)

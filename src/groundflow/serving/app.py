@@ -5,6 +5,7 @@ import re
 from base64 import b64decode
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from secrets import compare_digest
 from typing import Any, TypeVar
 
@@ -24,6 +25,7 @@ with needs_extra("serve"):
 MAX_REQUEST_BYTES = 32 * 2**20
 MAX_INSTRUCTIONS = 128
 MAX_CONNECTIONS = 128
+DISCARD_SECONDS = 3
 LIMITS = {
     "request_bytes": MAX_REQUEST_BYTES,
     "image_pixels": MAX_PIXELS,
@@ -94,8 +96,18 @@ def build_server(clicker: Clicker, name: str, key: str) -> uvicorn.Server:
 
 async def _refusal(request: Request, error: UserError) -> Response:
     """In OpenAI's shape, so that its clients show the message."""
+    if isinstance(error, Unauthorised | TooLarge):
+        await _discard_body(request)
     body = {"error": {"message": str(error), "type": "invalid_request_error"}}
     return JSONResponse(body, getattr(error, "status", 400))
+
+
+async def _discard_body(request: Request) -> None:
+    """A client that is cut off while it still sends sees a broken connection, and not the reason."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(DISCARD_SECONDS):
+            while (await request.receive()).get("more_body"):
+                pass
 
 
 async def _body(request: Request, kind: type[Body]) -> Body:
