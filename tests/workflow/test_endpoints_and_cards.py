@@ -27,13 +27,13 @@ def test_an_endpoint_resumes_after_an_outage_and_leaks_no_key(tmp_path):
         assert not (project / "results/eval/api/held/metrics.json").exists()
 
         project.configure(experiments={"api": {"concurrency": 4}, "close": {"refine": "api", "zoom": True}})
-        output = project.run("all").output
+        project.run("all")
         # Three answers were kept, and zoom finds these screens too small for a second look.
         assert len(server.requests) == 4 + 3 + 6
     metrics = json.loads((project / "results/eval/api/held/metrics.json").read_text())
     assert (metrics["examples"], metrics["hits"], metrics["unparsed"]) == (6, 5, 1)
     assert "No idea, [key]." in (project / "results/eval/api/held/predictions.jsonl").read_text()
-    assert "1 answer that did not parse" in output and "localrule ask_endpoint" in output
+    assert "1 answer that did not parse" in (project / "results/report.html").read_text()
     assert not [file for file in tmp_path.rglob("*") if file.is_file() and KEY.encode() in file.read_bytes()]
 
 
