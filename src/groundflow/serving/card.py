@@ -63,7 +63,7 @@ def write_card(
         "## Training data",
         _table(("source", "records", "targets"), data),
         "## Recipe",
-        f"Training took {count(trained['steps'], 'step')} on {trained['records']:,} of those records, with these settings.",
+        f"Training took {count(trained['steps'], 'step')} on {trained['records']:,} of those records.",
         _table(("setting", "value"), recipe),
     ]
     (out / CARD).write_bytes(_signed("\n\n".join(parts).encode() + b"\n\n"))
