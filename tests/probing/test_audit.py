@@ -116,8 +116,8 @@ def test_too_few_examples_earn_no_trust(screens, examples, tmp_path):
 def test_verdicts_are_set_against_the_labels(tiny_backbone, screens, examples, tmp_path):
     model, settings = tiny_backbone("qwen2_vl"), SETTINGS.model_copy(update={"probe": "yes-no", "precision": "fp32"})
     examples = [replace(each, instruction="open") for each in examples]  # so that only the views decide
-    clicks = {each.id: target_point(each) if n % 2 else (14 * n, 1) for n, each in enumerate(examples[:36])}
-    unlabelled = [replace(each, target=None, sha256=None) for each in examples[30:38]]
+    clicks = {each.id: target_point(each) if n % 2 else (14 * n, 1) for n, each in enumerate(examples[:42])}
+    unlabelled = [replace(each, target=None, sha256=None) for each in examples[30:44]]
     for each in unlabelled:  # as if each had a screenshot of its own
         (screens / "images" / f"{each.id}.png").write_bytes((screens / "images" / each.image).read_bytes())
     examples = [*examples[:30], *(replace(each, image=f"{each.id}.png") for each in unlabelled)]
@@ -126,8 +126,9 @@ def test_verdicts_are_set_against_the_labels(tiny_backbone, screens, examples, t
         spot = Spot(screens / "images" / example.image, None, *point, example.instruction)
         return next(Judge(settings, model).spot_scores([spot]))
 
-    scores = {each.id: score(each, clicks[each.id]) for each in examples[:36]}
-    threshold = float(np.median(list(scores.values())))
+    scores = {each.id: score(each, clicks[each.id]) for each in examples[:42]}
+    levels = np.unique(list(scores.values()))  # equal views tie, and a threshold on a tie would hang on rounding
+    threshold = float(levels[len(levels) // 2 - 1 :][:2].mean())
     always, never = Rate(10**6, 1, (1, 1)), Rate(10**6, 0, (0, 0))
     flawless = ProberAudit(
         probe="yes-no",
@@ -137,22 +138,22 @@ def test_verdicts_are_set_against_the_labels(tiny_backbone, screens, examples, t
         false_label_errors={"nothing": never},
     )
     write_json(tmp_path / "audit.json", flawless)
-    predictions = [Prediction(name, *point) for name, point in clicks.items()] + [Prediction(examples[36].id, -1, -1)]
+    predictions = [Prediction(name, *point) for name, point in clicks.items()] + [Prediction(examples[42].id, -1, -1)]
     metrics, verdicts = judged(settings, model, screens, tmp_path, examples, predictions)
 
     accepted = [value >= threshold for value in scores.values()]
     low, high = metrics["verdicts"].pop("estimate_interval")
-    assert low < sum(accepted[30:]) / 8 < high
+    assert low < sum(accepted[30:]) / 14 < high
     assert metrics["verdicts"] == {
-        "probed": 36,
-        "accepted": 18,
-        "acceptance_rate": 0.5,
+        "probed": 42,
+        "accepted": sum(accepted),
+        "acceptance_rate": pytest.approx(np.mean(accepted)),
         "annotated": 30,
         "agreement": pytest.approx(np.mean([accepted[number] == number % 2 for number in range(30)])),
         "accepted_misses": sum(accepted[0:30:2]),
         "rejected_hits": 15 - sum(accepted[1:30:2]),
-        "unannotated": 8,
-        "estimated_hit_at_1": pytest.approx(sum(accepted[30:]) / 8),
+        "unannotated": 14,
+        "estimated_hit_at_1": pytest.approx(sum(accepted[30:]) / 14),
         "no_estimate": None,
     }
     suspects = {e.id for e in examples[0:30:2] if score(e, target_point(e)) < threshold <= scores[e.id]}
