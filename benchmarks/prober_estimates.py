@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 from msgspec.structs import replace
 
-from groundflow.backbones.loading import model_folder
+from groundflow.backbones.folders import model_folder
 from groundflow.config.data import BenchmarkSettings
 from groundflow.config.probing import ProberSettings
 from groundflow.data.benchmarks.prepare import prepare_benchmark
