@@ -16,7 +16,7 @@ from snakemake.path_modifier import PATH_MODIFIER_FLAG
 from snakemake.resources import Resources
 from snakemake.utils import available_cpu_count
 
-from groundflow.cache.store import JOBS, LOGS
+from groundflow.cache.store import JOBS, LOGS, RESULTS
 from groundflow.cluster.adapter import jobs, slurm
 from groundflow.cluster.adapter.config import GivenConfig
 from groundflow.cluster.adapter.rules import LibraryCall, read_rule
@@ -127,13 +127,15 @@ class Groundflow:
         if any(other is not self and other.plan.holder_of(path) for other in self.workflow.groundflows):
             return [path]
         rules = [rule for rule in self.workflow.rules if not hasattr(rule, "groundflow")]
-        outputs = [output for rule in rules for output in rule.output]
-        around = [each for each in path.parents if any(out.is_directory and out.match(str(each)) for out in outputs)]
-        fixed = [Path(out) for out in outputs if not out.contains_wildcard()]
-        if is_glob(path):
-            return around[:1] or [out for out in fixed if fnmatch(str(out), str(path).replace("**/", "*"))]
-        inside = [out for out in fixed if path in out.parents]
-        return [path] if any(rule.is_producer(str(path)) for rule in rules) else around[:1] or inside
+        if any(rule.is_producer(str(path)) for rule in rules):
+            return [path]
+        folders = [output for rule in rules for output in rule.output if output.is_directory]
+        if around := [each for each in path.parents if any(folder.match(str(each)) for folder in folders)]:
+            return around[:1]
+        # A rule that reads results may write into a data folder too, such as the working directory.
+        before = [rule for rule in rules if not any(f"{RESULTS}/" in str(each) for each in rule.input)]
+        files = [Path(output) for rule in before for output in rule.output if not output.contains_wildcard()]
+        return [file for file in files if path in file.parents[:-1]]
 
     def _build_dag(self, build: Callable[[], None]) -> None:
         workflow = self.workflow
