@@ -128,7 +128,7 @@ def test_without_slurm_jobs_share_this_machines_gpus(config, jobs):
 
 
 def test_planning_imports_nothing_heavy():
-    code = "import sys, groundflow.plan.inputs, groundflow.cluster.adapter.workflow; print(*sys.modules)"
+    code = "import sys, groundflow.plan.inputs, groundflow.cluster.submission; print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"torch", "numpy", "pandas", "PIL", "huggingface_hub"} & set(imported)
 

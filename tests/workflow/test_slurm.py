@@ -242,8 +242,9 @@ def test_a_site_with_other_options_runs_groundflows_rules_and_the_users(configur
     with (project / "Snakefile").open("a") as snakefile:
         snakefile.write(OWN_RULE)
     (project / "dawdle").unlink(missing_ok=True)
+    gpu = {"gpu_type": "a100-80gb", "mem_mb": None, "mem_mb_per_cpu": 300, "qos": "normal"}
     cpu = {"partition": "urgent", "mem_mb": None, "constraint": "fast"}
-    resources = {"gpu_option": "gpus", "cpu": cpu, "gpu": {"mem_mb": None, "mem_mb_per_cpu": 300, "qos": "normal"}}
+    resources = {"gpu_option": "gpus", "cpu": cpu, "gpu": gpu}
     project.configure(experiments={"tiny": {"learning_rate": 1e-4, "max_steps": 1}}, resources=resources)
     project.run("train")
     assert "No faults" in project.groundflow("doctor", "--slurm")

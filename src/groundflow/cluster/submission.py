@@ -16,7 +16,7 @@ from groundflow.cluster.resources import allot, section_for, slurm_resources, th
 from groundflow.cluster.run import linked_keys
 from groundflow.config.resources import GpuResources
 from groundflow.errors import UserError
-from groundflow.plan.graph import GATES, Plan
+from groundflow.plan.graph import Plan
 from groundflow.plan.job import Job
 from groundflow.plan.lookup import best_match
 from groundflow.plan.staleness import Staleness
@@ -37,8 +37,7 @@ class Submission:
         state, may_change = self.staleness.state(job.name), self.staleness.may_change(job.name)
         names = job.upstream()
         if may_change or not state.stored:
-            gates = [name for name, other in self.plan.jobs.items() if other.stage in GATES]
-            names = job.upstream(unkeyed=True) + (gates if job.runs_a_model else [])
+            names = job.upstream(unkeyed=True) + (self.plan.gates if job.runs_a_model else [])
         return [self.plan.job(name).link for name in dict.fromkeys(names)] + self.staleness.made_by_rules(job)
 
     def begin(self, wanted: Collection[str], folder: Path) -> None:
@@ -49,7 +48,9 @@ class Submission:
 
     def request(self, job: Job) -> dict[str, Any]:
         """Its threads, resources and command. Until the job is ready, they rest on what is known so far."""
-        return self.requests.get(job.name) or self._request(job, relink=self.staleness.state(job.name).stored)
+        if job.name not in self.requests:
+            self.requests[job.name] = self._request(job, relink=self.staleness.state(job.name).stored)
+        return self.requests[job.name]
 
     def make_ready(self, job: Job) -> None:
         """The jobs before it have finished, so it is certain whether it needs a GPU or only a link."""

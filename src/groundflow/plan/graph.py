@@ -14,9 +14,6 @@ from groundflow.errors import UserError
 from groundflow.plan.arguments import Call, NotInKey, Output
 from groundflow.plan.job import Job, Machine
 
-GATES = ("verify_source", "read_benchmark")
-"""No job that runs a model starts before all the jobs of these stages have passed."""
-
 
 class Wildcards:
     """What a rule's functions are given: the job's wildcards as attributes, and the config."""
@@ -85,6 +82,11 @@ class Plan:
     def possible_jobs(self) -> dict[str, Job]:
         """With those that run only when they are asked for."""
         return self._needed_by(self.targets)
+
+    @cached_property
+    def gates(self) -> list[str]:
+        """No job that runs a model starts before all of these have passed."""
+        return [name for name, job in self.jobs.items() if job.stage in ("verify_source", "read_benchmark")]
 
     def jobs_before(self, stage: str) -> dict[str, Job]:
         """For the stage that sums up all the others."""

@@ -42,7 +42,7 @@ class CollapseCheck:
             return Collapse.EMPTY_MASKS
         clicks = np.array([(one.x, one.y) if one else (None, None) for one in predictions], float)
         right = np.array(hits, bool)
-        if any(self._share_alike(*pairs.T, clicks, right) >= SHARE for pairs in self.pairs):
+        if any(self._share_alike(pairs[:, 0], pairs[:, 1], clicks, right) >= SHARE for pairs in self.pairs):
             return Collapse.ONE_CLICK
         return None
 

@@ -127,7 +127,7 @@ class Groundflow:
         if any(other is not self and other.plan.holder_of(path) for other in self.workflow.groundflows):
             return [path]
         rules = [rule for rule in self.workflow.rules if not hasattr(rule, "groundflow")]
-        if any(rule.is_producer(str(path)) for rule in rules):
+        if not is_glob(path) and any(rule.is_producer(str(path)) for rule in rules):
             return [path]
         folders = [output for rule in rules for output in rule.output if output.is_directory]
         if around := [each for each in path.parents if any(folder.match(str(each)) for folder in folders)]:
@@ -135,6 +135,8 @@ class Groundflow:
         # A rule that reads results may write into a data folder too, such as the working directory.
         before = [rule for rule in rules if not any(f"{RESULTS}/" in str(each) for each in rule.input)]
         files = [Path(output) for rule in before for output in rule.output if not output.contains_wildcard()]
+        if is_glob(path):
+            return [file for file in files if fnmatch(str(file), str(path).replace("**/", "*"))]
         return [file for file in files if path in file.parents[:-1]]
 
     def _build_dag(self, build: Callable[[], None]) -> None:
