@@ -1,9 +1,12 @@
+import json
+
 from groundflow.data.clicks import Click
-from groundflow.data.examples import Question
+from groundflow.data.examples import Example, Question, Target
 from groundflow.data.jsonl import read_jsonl, write_jsonl
 from groundflow.data.predictions import Prediction
 from groundflow.data.samples import Sample
 from groundflow.grounders.run import merge, predict
+from groundflow.scoring.metrics import score
 from tests.runs import colour_source
 
 
@@ -35,6 +38,19 @@ def test_shards_resume_after_a_kill_and_merge_in_order(tmp_path):
     written.write_bytes(written.read_bytes()[:-9])
     predict(lambda: ruler, questions, source.images, 0, 2, folders[0])
     assert ruler.calls[5:] == [["x" * 4, "x" * 9]]
-    merge(questions, folders, tmp_path)
+    examples = [Example(str(n), each.image, each.sha256, 1, 1, "", None) for n, each in enumerate(screens)]
+    write_jsonl(tmp_path / "examples.jsonl", examples)
+    merge(tmp_path / "examples.jsonl", folders, tmp_path)
     merged = read_jsonl(tmp_path / "predictions.jsonl", Prediction)
     assert [(each.id, each.x, each.y) for each in merged] == [(str(n), s.width, n) for n, s in enumerate(screens)]
+
+
+def test_an_unparsed_answer_misses_even_where_a_refusal_is_right(tmp_path):
+    clicks = {"refused": Click(None, None, 1, "refused"), "garbled": Click(None, None, None, "unparsed", unparsed="")}
+    write_jsonl(
+        tmp_path / "examples.jsonl", [Example(id, "a.png", None, 9, 9, "a", Target("refusal")) for id in clicks]
+    )
+    write_jsonl(tmp_path / "clicks.jsonl", [Prediction.from_click(id, click) for id, click in clicks.items()])
+    score(tmp_path / "examples.jsonl", tmp_path / "clicks.jsonl", {}, tmp_path)
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert (metrics["examples"], metrics["hits"], metrics["unparsed"]) == (2, 1, 1)
