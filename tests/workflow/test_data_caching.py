@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -22,7 +23,7 @@ def built(tmp_path_factory):
         benchmarks={"pro": project.add_benchmark("pro", 2)},
         experiments={"theirs": {"predictions": {"pro": "clicks.jsonl"}}},
     )
-    project.run("all")
+    project.first_run = project.run("all").output
     return project
 
 
@@ -51,6 +52,17 @@ def test_a_second_run_does_nothing(project):
     assert json.loads((project / TARGET).read_text())["hits"] == 1
     assert NOTHING in project.run("all").output
     assert project.stale() == {}
+
+
+def test_a_run_prints_a_line_for_each_start_and_end_and_then_its_scores(project):
+    jobs = len(list(project.folder.glob("logs/**/*.log")))
+    assert len(re.findall(r"^[\d:]+ (start|done) ", project.first_run, re.MULTILINE)) == 2 * jobs
+    assert "resources:" not in project.first_run and "jobid" not in project.first_run
+    assert "jobid" in min(project.folder.glob(".snakemake/log/*")).read_text()
+    for output in (project.first_run, project.run("all").output):
+        assert re.search(r"theirs +50.0%", output) and output.endswith("The report is results/report.html\n")
+    assert "theirs on pro: Hit@1 50.0% (1 of 2)" in project.run("evaluate").output
+    assert "Building DAG" in project.run("all", "--printshellcmds").output
 
 
 def test_new_bytes_with_the_old_size_and_time_rerun_one_source_alone(project):

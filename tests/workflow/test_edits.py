@@ -178,6 +178,7 @@ def test_a_cancelled_rerun_costs_neither_the_model_nor_its_own_progress(project)
     running = project.start(MODEL)
     wait_for(lambda: list(project.folder.glob("store/train_model/*.partial/.resume/state.safetensors")), 300)
     assert (project / MODEL).resolve() == finished
+    wait_for(lambda: re.match(r"is running: step \d+ of 100000, [\d:]+ left", project.stale()["train_model/fast"]))
     onlooker = copy.copy(project)
     onlooker.terminal = project / "another-terminal.txt"
     assert "reason: is running" in onlooker.run("--dry-run", MODEL).output

@@ -94,11 +94,12 @@ def test_moving_touching_and_settings_that_change_no_result_train_nothing(projec
 def test_a_setting_retrains_and_going_back_brings_the_model_back(project):
     first = weights(project)
     change(project, learning_rate=0.01)
+    assert "gres=gpu:1" in project.run("--dry-run", "train", "--profile", "slurm", local=False).output
     assert project.run("train").stages - CHECKS == {"train_model"}
     assert weights(project) != first
     change(project, learning_rate=1e-4)
     assert "its result is stored" in project.stale()["train_model/fast"]
-    assert "gres" not in project.run("--dry-run", "train").output
+    assert "gres" not in project.run("--dry-run", "train", "--profile", "slurm", local=False).output
     # Linking must not so much as import torch.
     (project.own_code().parent / "torch.py").write_text("raise ImportError")
     assert project.run("train").computed == set()

@@ -1,9 +1,11 @@
 """One run of a plan, as the submitting host sees it: what it checks first, and what it gives each job."""
 
+import os
 import shutil
 import sys
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -59,26 +61,45 @@ class Submission:
         allotment = allot(job, self.resources, request["threads"], relink=relink, on_cluster=self.cores is None)
         write_order(Order(job, allotment, self.staleness.keys.listings), request)
 
-    def _environment(self, job: Job) -> str:
-        section = section_for(job, self.resources)
-        on_gpu = isinstance(section, GpuResources) and section.gpus and (not self.cores or shutil.which("nvidia-smi"))
-        return str(PROJECT / "envs" / ("cuda.yaml" if on_gpu else "cpu.yaml"))
-
     def _request(self, job: Job, *, relink: bool) -> dict[str, Any]:
+        section = section_for(job, self.resources, relink=relink)
+        if self.cores and not _has_gpus():
+            section = section.model_copy(update={"gpus": 0})
+        asked = slurm_resources(section, self.resources)
+        # The environment is chosen before it is certain that the job only links.
+        usual = section_for(job, self.resources)
+        on_gpu = isinstance(usual, GpuResources) and usual.gpus and (not self.cores or _has_gpus())
         python = python_module("groundflow.cluster.run", "python" if self.conda else sys.executable)
+        variables = [f"{name}={value}" for name, value in self._variables(job).items()]
         return {
             "threads": threads_for(job, self.resources, self.cores, relink=relink),
-            "resources": slurm_resources(section_for(job, self.resources, relink=relink), self.resources)._asdict(),
-            "environment": self._environment(job),
-            "code": str(self.code.absolute()),
-            "command": [*python, str(order_file(job.link))],
+            "resources": asked._asdict(),
+            "environment": str(PROJECT / "envs" / ("cuda.yaml" if on_gpu else "cpu.yaml")),
+            "command": ["env", *variables, *python, str(order_file(job.link))],
         }
+
+    def _variables(self, job: Job) -> dict[str, str]:
+        others = None if self.conda else os.environ.get("PYTHONPATH")
+        progress = {
+            "TQDM_BAR_FORMAT": f"{job.name}  {{l_bar}}{{bar}}{{r_bar}}",
+            "TQDM_DELAY": "0" if job.machine == "train" else "3",
+            # Bars go into logs, for days.
+            "TQDM_MININTERVAL": "1" if self.cores and sys.stderr.isatty() else "10",
+            "HF_HUB_DISABLE_PROGRESS_BARS": "0" if job.stage == "fetch_model" else "1",
+        }
+        unset = {name: value for name, value in progress.items() if name not in os.environ}
+        return {"PYTHONPATH": os.pathsep.join(filter(None, [str(self.code.absolute()), others])), **unset}
 
     def _is_stored(self, job: Job) -> bool:
         with suppress(UserError):  # An input is missing, which the job itself will say.
             keys = linked_keys(job.root, self.staleness.keys.listings)
             return (match := best_match(keys.store, job, keys.recipe(job))) is not None and match.usable
         return False
+
+
+@cache
+def _has_gpus() -> bool:
+    return shutil.which("nvidia-smi") is not None
 
 
 def _refuse_real_files(job: Job) -> None:

@@ -1,5 +1,6 @@
 """Which jobs may have to run, and why."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -106,7 +107,7 @@ class Staleness:
         elif match and match.entry.record:
             why = some(match.damaged_files) or "some of its shared files are gone or have changed"
         elif match and is_locked(match.entry.path):
-            why = "is running"
+            why = f"is running{_progress(job)}"
         elif match and match.step:
             why = f"will resume at step {match.step}"
         elif match and job.resumes and job.machine != "train":
@@ -141,6 +142,17 @@ def refusal(entry: Entry | None) -> Path | None:
 
 def some(items: list[str]) -> str:
     return ", ".join(items[:3]) + (f" and {len(items) - 3} more" if len(items) > 3 else "")
+
+
+def _progress(job: Job) -> str:
+    """From the last progress bar in its log."""
+    with suppress(FileNotFoundError), job.log.open("rb") as log:
+        log.seek(max(0, job.log.stat().st_size - 4096))
+        for done, total, left in re.findall(r"\| (\S+)/(\S+) \[[\d:]+<([\d:]+)", log.read().decode(errors="replace"))[
+            -1:
+        ]:
+            return f": {'step ' if job.machine == 'train' else ''}{done} of {total}, {left} left"
+    return ""
 
 
 def _changes(entry: Entry, recipe: Recipe) -> Iterator[str]:

@@ -29,11 +29,7 @@ class LibraryCall(str):
         stored_as: str | None = None,
     ) -> Self:
         # With `exec`, no shell stands between the job and a SIGTERM. Progress goes to the log and to the terminal.
-        self = super().__new__(
-            cls,
-            "PYTHONPATH={params.code:q}${{PYTHONPATH:+:$PYTHONPATH}} exec {params.command:q} "
-            "> >(trap '' INT TERM; exec tee -a {log:q} >&2) 2>&1",
-        )
+        self = super().__new__(cls, "exec {params.command:q} > >(trap '' INT TERM; exec tee -a {log:q} >&2) 2>&1")
         self.function, self.stored_as = function, stored_as
         self.options = {"machine": on, "resumes": resumes, "reads_refusals": reads_refusals}
         return self

@@ -12,15 +12,17 @@ from typing import Any
 
 from snakemake.io import flag
 from snakemake.iocontainers import InputFiles, Params
+from snakemake.logging import logger
 from snakemake.path_modifier import PATH_MODIFIER_FLAG
 from snakemake.resources import Resources
 from snakemake.utils import available_cpu_count
 
 from groundflow.cache.store import JOBS, LOGS, RESULTS
-from groundflow.cluster.adapter import jobs, slurm
+from groundflow.cluster.adapter import jobs, slurm, terminal
 from groundflow.cluster.adapter.config import GivenConfig
 from groundflow.cluster.adapter.rules import LibraryCall, read_rule
 from groundflow.cluster.order import RUN_FOLDER, read_request
+from groundflow.cluster.outcome import outcome
 from groundflow.cluster.resources import SlurmResources
 from groundflow.cluster.submission import Submission
 from groundflow.config.root import Config
@@ -38,6 +40,8 @@ class Groundflow:
         self.rules: dict[str, tuple[Rule, Any]] = {}
         """By stage: the plan's rule, and Snakemake's."""
         self.targets: list[Targets] = []
+        self.wanted: list[str] = []
+        """The jobs that this run's targets need."""
 
     def each(
         self, pattern: str, values: Callable[[Config], Iterable[Any]] = lambda _: [()], *, in_all: bool = True
@@ -62,6 +66,9 @@ class Groundflow:
         workflow.groundflows = [*getattr(workflow, "groundflows", []), self]
         if workflow.is_main_process:
             workflow._build_dag = partial(self._build_dag, workflow._build_dag)
+            workflow.execute = partial(self._execute, workflow.execute)
+            if workflow.modifier.is_main_snakefile():  # A module is a guest in another's workflow.
+                terminal.shorten(workflow)
         jobs.install()
         slurm.install()
 
@@ -72,7 +79,10 @@ class Groundflow:
     @cached_property
     def submission(self) -> Submission:
         workflow = self.workflow
-        on_cluster = workflow.executor_plugin is not None and workflow.non_local_exec
+        # A dry run has no executor to ask, but only a cluster's has a limit on jobs.
+        on_cluster = workflow.executor_plugin is not None and (
+            workflow.non_local_exec or (workflow.dryrun and workflow.resource_settings.nodes is not None)
+        )
         cores = None if on_cluster else workflow.resource_settings.cores or 1
         conda = "conda" in map(str, workflow.deployment_settings.deployment_method)
         return Submission(self.plan, self._rule_outputs, cores, conda)
@@ -98,7 +108,7 @@ class Groundflow:
 
         rule._input, rule._params = InputFiles(), Params()
         rule.set_input(lambda wildcards: self._inputs(rule, wildcards))
-        rule.set_params(code=asked("code"), command=asked("command"))
+        rule.set_params(command=asked("command"))
         rule.log_modifier = rule.output_modifier
         rule.set_log(f"{LOGS}/{planned.job_pattern}.log")
         rule.conda_env = lambda wildcards: self._request(rule, wildcards)["environment"]
@@ -149,20 +159,24 @@ class Groundflow:
             build()
             if workflow.executor_plugin is not None:  # Not for --unlock, --dag and the like.
                 ours = [job for job in workflow.dag.jobs if getattr(job.rule, "groundflow", None) is self]
-                wanted = [self._name(job.rule, job.wildcards) for job in ours]
-                stop_for_edits(self.submission.staleness, wanted, self.given.options)
+                self.wanted = [self._name(job.rule, job.wildcards) for job in ours]
+                stop_for_edits(self.submission.staleness, self.wanted, self.given.options)
                 if not workflow.dryrun:
-                    self._begin(wanted)
+                    self._begin()
 
-    def _begin(self, wanted: list[str]) -> None:
+    def _execute(self, execute: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        result = execute(*args, **kwargs)
+        if not self.workflow.dryrun and (scores := outcome(map(self.plan.job, sorted(self.wanted)))):
+            logger.info(f"\n{scores}")
+        return result
+
+    def _begin(self) -> None:
         folder = Path(".snakemake", "groundflow").absolute()
         folder.mkdir(exist_ok=True)
         if self is self.workflow.groundflows[0]:
             os.environ[RUN_FOLDER] = tempfile.mkdtemp(prefix="run-", dir=folder)
             atexit.register(shutil.rmtree, os.environ[RUN_FOLDER], ignore_errors=True)
-        # Progress bars go into logs, for days.
-        os.environ.setdefault("TQDM_MININTERVAL", "1" if self.submission.cores else "10")
-        self.submission.begin(wanted, folder)
+        self.submission.begin(self.wanted, folder)
 
 
 def _as_it_is(path: Path) -> str:
