@@ -14,15 +14,39 @@ dependencies:
       - annotated-types==0.9.0
       - anyio==4.17.0
       - av==18.1.1
+      - cachetools==8.0.5
       - certifi==2026.10.19.post1
+      - cffi==2.1.1
       - charset-normalizer==3.5.3
       - click==8.5.1
+      - cloudpickle==3.1.3
       - contourpy==1.3.3
+      - cryptography==51.0.1
       - cycler==0.12.1
+      - databricks-sdk==0.180.0
       - docopt==0.6.2
+      - faker==40.83.0
+      - fastapi==0.170.9
       - filelock==4.7.0
+      - fontpkg==0.2.2
+      - fontpkg-arimo==1.341
+      - fontpkg-fira-sans==4.203
+      - fontpkg-ibm-plex-sans==3.201
+      - fontpkg-inter==4.1.post1
+      - fontpkg-lato==2.15
+      - fontpkg-noto-sans==2.15
+      - fontpkg-nunito-sans==3.101
+      - fontpkg-open-sans==3.3
+      - fontpkg-oxygen==0.201
+      - fontpkg-pt-sans==2.3
+      - fontpkg-roboto==3.15
+      - fontpkg-source-sans-3==3.52
       - fonttools==4.69.1
       - fsspec==2026.9.0
+      - gitdb==4.0.12
+      - gitpython==3.2.1
+      - google-auth==2.63.7
+      - greenlet==3.5.6
       - grpcio==1.86.1
       - h11==0.16.0
       - hf-xet==1.8.2
@@ -31,6 +55,7 @@ dependencies:
       - huggingface-hub==2.9.0
       - idna==3.22
       - jinja2==3.1.6
+      - jiter==0.21.0
       - kernels==0.19.3
       - kiwisolver==1.5.1
       - markdown==3.11.5
@@ -38,29 +63,46 @@ dependencies:
       - markupsafe==3.0.4
       - matplotlib==3.11.2
       - mdurl==0.1.2
+      - mlflow-skinny==3.19.0
       - msgspec==0.23.0
       - num2words==0.5.14
       - numpy==2.4.6
+      - openai==3.77.0
+      - opentelemetry-api==1.46.2
+      - opentelemetry-proto==1.46.2
+      - opentelemetry-sdk==1.46.2
+      - opentelemetry-semantic-conventions==0.67b2
       - packaging==25.0
       - pandas==3.1.2
       - peft==0.22.0
       - pillow==13.0.0
+      - playwright==1.66.1
       - protobuf==7.37.1
       - psutil==7.2.2
       - pyarrow==27.0.0
+      - pyasn1==0.6.5
+      - pyasn1-modules==0.4.2
+      - pycparser==3.12
       - pydantic==2.14.4
       - pydantic-core==2.50.5
       - pygments==2.21.1
       - pyparsing==3.3.4
       - python-dateutil==4.0.0
+      - python-dotenv==1.2.5
+      - python-multipart==0.0.37
       - pyyaml==6.0.5
-      - qwen-vl-utils==0.0.14
+      - qtawesome==1.4.2
+      - qtpy==2.4.3
       - regex==2026.12.32
       - requests==2.34.2
       - rich==15.0.0
       - safetensors==0.8.0
       - scipy==1.17.1
       - shellingham==1.5.4
+      - smmap==5.0.3
+      - sniffio==1.3.1
+      - sqlparse==0.6.1
+      - starlette==1.11.2
       - tensorboard==2.22.0
       - tensorboard-data-server==0.7.2
       - tokenizers==0.23.3
@@ -73,4 +115,5 @@ dependencies:
       - typing-inspection==0.4.5
       - tzdata==2026.6
       - urllib3==2.8.1
+      - uvicorn==0.58.0
       - werkzeug==3.1.9

@@ -12,20 +12,29 @@ dependencies:
       - annotated-types==0.9.0
       - anyio==4.17.0
       - av==18.1.1
+      - cachetools==8.0.5
       - certifi==2026.10.19.post1
+      - cffi==2.1.1
       - charset-normalizer==3.5.3
       - click==8.5.1
+      - cloudpickle==3.1.3
       - contourpy==1.3.3
+      - cryptography==51.0.1
       - cuda-bindings==13.5.1
       - cuda-pathfinder==1.10.2
       - cuda-toolkit==13.0.3.0
       - cycler==0.12.1
+      - databricks-sdk==0.180.0
       - deepspeed==0.20.4
       - docopt==0.6.2
       - einops==0.8.2
+      - fastapi==0.170.9
       - filelock==4.7.0
       - fonttools==4.69.1
       - fsspec==2026.9.0
+      - gitdb==4.0.12
+      - gitpython==3.2.1
+      - google-auth==2.63.7
       - grpcio==1.86.1
       - h11==0.16.0
       - hf-xet==1.8.2
@@ -42,6 +51,7 @@ dependencies:
       - markupsafe==3.0.4
       - matplotlib==3.11.2
       - mdurl==0.1.2
+      - mlflow-skinny==3.19.0
       - mpmath==1.3.0
       - msgpack==1.2.4
       - msgspec==0.23.0
@@ -64,6 +74,10 @@ dependencies:
       - nvidia-nvjitlink==13.5.79
       - nvidia-nvshmem-cu13==3.4.5
       - nvidia-nvtx==13.0.85
+      - opentelemetry-api==1.46.2
+      - opentelemetry-proto==1.46.2
+      - opentelemetry-sdk==1.46.2
+      - opentelemetry-semantic-conventions==0.67b2
       - packaging==25.0
       - pandas==3.1.2
       - peft==0.22.0
@@ -72,13 +86,17 @@ dependencies:
       - psutil==7.2.2
       - py-cpuinfo==9.0.0
       - pyarrow==27.0.0
+      - pyasn1==0.6.5
+      - pyasn1-modules==0.4.2
+      - pycparser==3.12
       - pydantic==2.14.4
       - pydantic-core==2.50.5
       - pygments==2.21.1
       - pyparsing==3.3.4
       - python-dateutil==4.0.0
+      - python-dotenv==1.2.5
+      - python-multipart==0.0.37
       - pyyaml==6.0.5
-      - qwen-vl-utils==0.0.14
       - regex==2026.12.32
       - requests==2.34.2
       - rich==15.0.0
@@ -86,6 +104,9 @@ dependencies:
       - scipy==1.17.1
       - setuptools==84.2.1
       - shellingham==1.5.4
+      - smmap==5.0.3
+      - sqlparse==0.6.1
+      - starlette==1.11.2
       - sympy==1.14.0
       - tensorboard==2.22.0
       - tensorboard-data-server==0.7.2
@@ -102,6 +123,7 @@ dependencies:
       - typing-inspection==0.4.5
       - tzdata==2026.6
       - urllib3==2.8.1
+      - uvicorn==0.58.0
       - werkzeug==3.1.9
       - fla-core==0.6.2
       - flash-linear-attention==0.6.2

@@ -39,6 +39,15 @@ def pins(roots: Iterable[str], without: Collection[str] = ()) -> list[str]:
     return [f"{name}=={version(name)}" for name in sorted({name for name, _ in seen})]
 
 
+def required(*extras: str) -> list[str]:
+    """What groundflow needs with these extras. One extra can name others."""
+    project = tomllib.loads((ENVS.parent / "pyproject.toml").read_text())["project"]
+    found = list(project["dependencies"])
+    for text in (text for extra in extras for text in project["optional-dependencies"][extra]):
+        found += required(*wanted.extras) if (wanted := Requirement(text)).name == project["name"] else [text]
+    return found
+
+
 def conda_environment(purpose: str, conda: list[str], pip: list[str]) -> str:
     return (
         f"# {purpose} groundflow itself comes from the installation that runs Snakemake.\n"
@@ -49,16 +58,12 @@ def conda_environment(purpose: str, conda: list[str], pip: list[str]) -> str:
 
 
 def main() -> None:
-    project = tomllib.loads((ENVS.parent / "pyproject.toml").read_text())["project"]
-    base, extras = project["dependencies"], project["optional-dependencies"]
+    on_cpus = pins(required("endpoints", "harvest", "mlflow"), SCHEDULER | {"torch", "torchvision", "setuptools"})
+    on_gpus = pins(required("deepspeed", "mlflow"), SCHEDULER) + KERNELS
     files = {
-        "pins.txt": "\n".join(pins(base + extras["dev"] + extras["deepspeed"]) + KERNELS) + "\n",
-        "cpu.yaml": conda_environment(
-            "For jobs without a GPU.", CPU_TORCH, pins(base, SCHEDULER | {"torch", "torchvision", "setuptools"})
-        ),
-        "cuda.yaml": conda_environment(
-            "For jobs with GPUs (CUDA 13).", [], pins(base + extras["deepspeed"], SCHEDULER) + KERNELS
-        ),
+        "pins.txt": "\n".join(pins(required("dev", "deepspeed")) + KERNELS) + "\n",
+        "cpu.yaml": conda_environment("For jobs without a GPU.", CPU_TORCH, on_cpus),
+        "cuda.yaml": conda_environment("For jobs with GPUs (CUDA 13).", [], on_gpus),
     }
     for name, text in files.items():
         (ENVS / name).write_text(HEADER + text)

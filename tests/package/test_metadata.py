@@ -1,7 +1,6 @@
 """The files that are written from others, or that repeat them, are current."""
 
 import sys
-import tomllib
 from importlib.metadata import packages_distributions
 
 import grimp
@@ -12,9 +11,7 @@ from packaging.utils import canonicalize_name
 
 from tests.project import REPOSITORY
 from tools.config_reference import REFERENCE, reference
-
-PROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
-EXTRAS = PROJECT["optional-dependencies"]
+from tools.pin import required
 
 
 def by_name(requirements):
@@ -31,9 +28,7 @@ def test_the_config_reference_is_current():
 def test_every_package_that_the_source_imports_is_a_dependency():
     graph = grimp.build_graph("groundflow", include_external_packages=True, cache_dir=None)
     imported = {module.partition(".")[0] for module in graph.modules} - {"groundflow", *sys.stdlib_module_names}
-    declared = by_name(
-        PROJECT["dependencies"] + EXTRAS["deepspeed"] + EXTRAS["harvest"] + EXTRAS["endpoints"] + EXTRAS["serve"]
-    )
+    declared = by_name(required("deepspeed", "endpoints", "harvest", "serve"))
     # Those that are not installed are the optional GPU kernels.
     installed = {module: names for module, names in packages_distributions().items() if module in imported}
     assert "torch" in installed
@@ -41,7 +36,7 @@ def test_every_package_that_the_source_imports_is_a_dependency():
 
 
 def test_every_dependency_is_pinned_within_its_range():
-    for name, wanted in by_name(PROJECT["dependencies"] + EXTRAS["dev"] + EXTRAS["deepspeed"]).items():
+    for name, wanted in by_name(required("dev", "deepspeed")).items():
         assert name in PINS and next(iter(PINS[name])).version in wanted, f"{name}: run `make pins`"
 
 
