@@ -11,7 +11,6 @@ VERSIONS: dict[str, int] = {
     "read_benchmark": 2,
     "import_predictions": 2,
     "score": 2,
-    "write_report": 2,
     "audit_prober": 2,
     "judge_clicks": 2,
     "screen_labels": 2,
