@@ -1,6 +1,7 @@
 """Four questions a view, against one full forward pass for each."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,12 +41,22 @@ def our_answers(prober: Prober, screens: list[Screen]) -> list[float]:
     return prober.ask(views, [question for screen in screens for question in questions_on(screen)]).yes.tolist()
 
 
+def without_decoder(model: Path) -> Path:
+    """A prober writes text, and so takes no model with a mask decoder."""
+    folder = model.with_name(f"{model.name}-prober")
+    folder.mkdir(exist_ok=True)
+    for file in model.iterdir():
+        if "mask_decoder" not in file.name and not (folder / file.name).exists():
+            (folder / file.name).symlink_to(file.resolve())
+    return folder
+
+
 def run(work: Workload) -> Iterator[dict[str, Any]]:
     screens, warm_up = (work.screens[:12], work.screens[:3]) if work.on_gpu else (work.screens[:3], work.screens[:1])
     sides = []
     for answers, load in (
         (plain_answers, lambda: Reference(work.model, work.device)),
-        (our_answers, lambda: Prober(work.model)),
+        (our_answers, lambda: Prober(without_decoder(work.model))),
     ):
         model = load()
         answers(model, warm_up)

@@ -23,6 +23,5 @@ experiments:
 
 prober:
   model: HuggingFaceTB/SmolVLM-256M-Instruct
-  view: [128, 56]
   audit_examples: 44
   clicks: 32

@@ -128,7 +128,7 @@ def test_a_gpu_that_torch_or_triton_cannot_serve_is_a_fault(project, capsys, tin
 
 
 def test_features_that_experiments_share_count_once(project, capsys):
-    project.configure(sources={"mine": {"expected_records": 10**7}})
+    project.configure(sources={"mine": project.add_data("mine", 200) | {"expected_records": 10**7}})
     estimate = lambda: re.search(r"prefeatures take about (\S+)", doctor(project, capsys)[1])[1]  # noqa: E731
     alone = estimate()
     project.configure(experiments={"other": {"backbone": "tiny", "freeze": "vision", "seed": 1}})
