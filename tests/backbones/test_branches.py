@@ -53,7 +53,7 @@ def test_memory_grows_no_faster_than_the_branches(family, tiny_backbone):
     backbone = load_backbone(tiny_backbone(family), precision="fp32", device="cpu")
 
     def kept(branches):
-        prompt = backbone.processor.opening(None, None).extend([7] * 100).fork([[7] * 20] * branches)
+        prompt = text_prompt([7] * 100, backbone.processor.axes).fork([[7] * 20] * branches)
         entering, sizes = torch.ones(len(prompt), backbone.processor.hidden_size, requires_grad=True), []
         with torch.autograd.graph.saved_tensors_hooks(lambda tensor: sizes.append(tensor.numel()), lambda _: None):
             backbone.language([prompt], [None], resume=(0, [entering]), stop=2)
