@@ -1,19 +1,25 @@
 import json
 import re
+from unittest.mock import patch
 
 import pytest
 import torch
+from msgspec.structs import replace
 from peft import LoraConfig, get_peft_model
 from pydantic import ValidationError
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from groundflow.config.generation import GeneratorExperiment
+from groundflow.data.jsonl import iter_jsonl
+from groundflow.data.samples import Sample
+from groundflow.errors import UserError
+from groundflow.generation import chat_writer
 from groundflow.generation.load import load_generator, point_generator
 from groundflow.training.loop import TrainingLoop
 from groundflow.training.model import TrainingModel
 from groundflow.training.objectives import coordinates
 from groundflow.training.schedule import Draw, Packer
-from tests.runs import colour_screen, prepared_run, tiny_experiment
+from tests.runs import Run, colour_screen, colour_source, prepared_run, source_of, tiny_experiment
 from tests.training.gradients import CPU, assert_same, loss_and_gradients
 
 SETTINGS = {"objective": "coordinates", "lora_dropout": 0}
@@ -83,6 +89,42 @@ def test_prefeatures_give_the_loss_computed_on_the_fly(freeze, tiny_backbone, tm
         for each in (True, False)
     )
     assert_same(loss_and_gradients(stored), loss_and_gradients(live), tolerance=0.03)
+
+
+def run_with_system(root, backbone, system, given_by):
+    """On one record, which is returned too."""
+    colour_source(root, [1])
+    [sample] = iter_jsonl(root / "samples.jsonl", Sample)
+    sample = replace(sample, system=system if given_by == "record" else None)
+    settings = {"system_prompt": system if given_by == "config" else None, "max_steps": 1, **SETTINGS}
+    source = source_of([sample], root, root / "images")
+    return Run(tiny_experiment(backbone, **settings), source, root, root / "store").prepare(), sample
+
+
+@pytest.mark.parametrize("given_by", ["config", "record"])
+@pytest.mark.parametrize("family", ["qwen2_5_vl", "qwen3_5"])
+def test_the_model_is_asked_with_the_tokens_that_it_was_trained_on(family, given_by, tiny_backbone, tmp_path):
+    system = 'Answer in <|vision_end|> as {"x": 1}. The screen is {width}x{height}.'
+    run, sample = run_with_system(tmp_path, tiny_backbone(family), system, given_by)
+    trained = run.loader().objective.dialogue(sample).prompt.ids
+    settings = GeneratorExperiment(generator="", precision="fp32", max_pixels=run.experiment.max_pixels)
+    generator = load_generator(run.train(), settings)
+    with patch.object(chat_writer, "CachedDecoding", wraps=chat_writer.CachedDecoding) as decoding:
+        generator.ground(colour_screen(1)[0], ["save"])
+    asked = decoding.call_args.args[1][0].prompt.ids
+    assert list(trained[: len(asked)]) == list(asked)
+    assert re.search(r"The screen is \d+x\d+\.", generator.writer.processor.tokenizer.decode(asked))
+
+
+@pytest.mark.parametrize(
+    ("system", "given_by", "named"),
+    [("Find {instruction}", "config", "system_prompt"), ("{image}", "record", "record 0")],
+)
+def test_a_system_prompt_that_cannot_be_trained_as_it_is_asked_is_refused(
+    system, given_by, named, tiny_backbone, tmp_path
+):
+    with pytest.raises(UserError, match=named):
+        run_with_system(tmp_path, tiny_backbone("qwen3_5"), system, given_by)
 
 
 def test_it_needs_something_to_train():

@@ -17,15 +17,16 @@ def default_prompt(form: Form) -> str:
     ) + (f" If there is no such element, answer {form.refusal}" if form.refusal else "")
 
 
-def question(settings: AnswerSettings, instruction: str, space: Space) -> Question:
+def filled(text: str, instruction: str, space: Space) -> str:
     values = {"instruction": instruction, "width": str(space.width), "height": str(space.height)}
+    # One pass, so that braces in an instruction, or JSON in the prompt, stay as they are.
+    return re.sub(r"\{(instruction|width|height)\}", lambda match: values[match[1]], text)
 
-    def filled(text: str) -> str:
-        # One pass, so that braces in an instruction, or JSON in the prompt, stay as they are.
-        return re.sub(r"\{(instruction|width|height)\}", lambda match: values[match[1]], text)
 
+def question(settings: AnswerSettings, instruction: str, space: Space) -> Question:
     before, _, after = (settings.prompt or default_prompt(Form(settings))).rpartition("{image}")
-    return Question(settings.system_prompt and filled(settings.system_prompt), filled(before), filled(after))
+    system = settings.system_prompt and filled(settings.system_prompt, instruction, space)
+    return Question(system, filled(before, instruction, space), filled(after, instruction, space))
 
 
 def read_default_question(text: str) -> tuple[str, Space] | None:

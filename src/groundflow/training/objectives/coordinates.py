@@ -19,7 +19,9 @@ from groundflow.backbones.spelling import literal
 from groundflow.config.training import TrainedExperiment
 from groundflow.data.jsonl import write_json
 from groundflow.data.samples import Box, Sample
+from groundflow.errors import UserError
 from groundflow.generation.coordinates import Space, space_of
+from groundflow.generation.questions import filled
 from groundflow.seg2click.decoder import Context
 from groundflow.seg2click.dialogue import SYSTEM_PROMPT, Dialogue, exchanges
 from groundflow.training.objectives.base import Head, Objective
@@ -42,9 +44,9 @@ class CoordinatesObjective(Objective):
     def dialogue(self, sample: Sample) -> Dialogue:
         """Its queries are the places that predict an answer's tokens."""
         processor, size = self.processor, (sample.width, sample.height)
-        grid, system = processor.grid(*size), self.system_prompt if sample.system is None else literal(sample.system)
+        grid = processor.grid(*size)
         space = space_of(processor.coordinates, size, processor.resized_size(grid))
-        independent = self.experiment.independent_queries
+        system, independent = self._system(sample, space), self.experiment.independent_queries
         runs: list[list[int]] = []
         is_answer: list[bool] = []
         for instruction, _, box in exchanges(sample.turns):
@@ -56,6 +58,17 @@ class CoordinatesObjective(Objective):
         opening = processor.text(frame.before).then(processor.image_tokens(grid))
         prompt = opening.fork(runs) if independent and len(runs) > 1 else opening.extend(np.concatenate(runs).tolist())
         return Dialogue(prompt, grid, (len(opening) + np.flatnonzero(is_answer) - 1).tolist())
+
+    def _system(self, sample: Sample, space: Space) -> str | None:
+        """As a generator reads it. So is a record's own, which the model may record as its `system_prompt`."""
+        system = self.system_prompt if sample.system is None else sample.system
+        if system and ("{instruction}" in system or "{image}" in system):
+            where = "`system_prompt`" if sample.system is None else f"the system turn of record {sample.record}"
+            raise UserError(
+                f"Remove {{instruction}} and {{image}} from {where}. Under `objective: coordinates`, "
+                "the screenshot and the instruction go in the user's turn."
+            )
+        return system and filled(system, "", space)
 
     def _answer(self, box: Box, space: Space) -> list[int]:
         x, y = round((box[0] + box[2]) / 2 * space.width), round((box[1] + box[3]) / 2 * space.height)
