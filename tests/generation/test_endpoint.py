@@ -51,6 +51,25 @@ def test_a_request_holds_the_prompts_the_resized_screenshot_and_the_key(server):
     assert (click.x, click.y) == pytest.approx((70 / 308 * 2000, 200))
 
 
+@pytest.mark.parametrize(
+    ("settings", "sent", "counted"),
+    [
+        ({"coordinates": "pixels"}, (1920, 1080), (1920, 1080)),
+        ({"coordinates": "resized-pixels", "max_pixels": 10**7}, (1932, 1092), (1932, 1092)),
+        (
+            {"coordinates": "pixels", "max_pixels": 10**7, "system_prompt": "{width}x{height}"},
+            (1932, 1092),
+            (1920, 1080),
+        ),
+    ],
+)
+def test_pixels_count_a_size_that_the_model_saw_or_was_told(server, settings, sent, counted):
+    server.answer = lambda _: reply(f"({counted[0] // 2},{counted[1] // 2})")
+    asked = endpoint(server.url, prompt="{instruction}", answer="({x},{y})", **settings)
+    [click] = asked.ground(Image.new("RGB", (1920, 1080)), ["the middle"])
+    assert screenshot_of(server.requests[0]).size == sent and (click.x, click.y) == (960, 540)
+
+
 def test_zoom_asks_again_on_a_crop_and_stays_concurrent(server):
     zoomed = refine(endpoint(server.url), RefinedExperiment(refine="a", zoom=True, zoom_size=100), None)
     [click] = zoomed.ground(SCREEN, ["white"])
@@ -136,6 +155,8 @@ def test_an_overlong_instruction_is_not_sent(server):
         {"api_key_env": KEY},
         {"prompt": "{instruction}"},
         {"coordinates": "resized-pixels"},
+        {"coordinates": "pixels", "prompt": "{instruction}", "max_pixels": 10_000_000},
+        {"coordinates": "pixels", "prompt": "{instruction}", "min_pixels": 50_000},
     ],
 )
 def test_settings_that_would_leak_or_mislead_are_refused(settings):

@@ -18,9 +18,10 @@ class EndpointExperiment(AnswerSettings):
     model: str = Field(min_length=1)
     """The model's name on that server."""
     max_pixels: int | None = Field(None, ge=MIN_PIXELS)
-    """A larger screenshot is scaled down before it is sent. By default none is."""
+    """A larger screenshot is scaled down before it is sent. By default every screenshot is sent at its own size."""
     size_multiple: PositiveInt = 28
-    """A screenshot that is resized gets sides that are multiples of this, so that the server need not resize it."""
+    """With `max_pixels` or `min_pixels`, every screenshot is resized to sides that are multiples of this, so that the
+    server need not resize it."""
     extra_body: dict[str, Any] = Field(default={})
     """Further fields of each request. They override `temperature: 0` and `max_tokens`, and `null` leaves one out."""
     api_key_env: Annotated[str, Unkeyed] = "OPENAI_API_KEY"
@@ -59,4 +60,11 @@ class EndpointExperiment(AnswerSettings):
             raise ValueError("with your own `prompt`, `coordinates` must say what the model's numbers count")
         if self.coordinates == "resized-pixels" and self.max_pixels is None:
             raise ValueError("`resized-pixels` needs `max_pixels`. It must not be more than the server's own budget")
+        asked = f"{self.system_prompt} {self.prompt}"
+        is_told_size = self.prompt is None or ("{width}" in asked and "{height}" in asked)
+        if self.coordinates == "pixels" and (self.max_pixels or self.min_pixels) and not is_told_size:
+            raise ValueError(
+                "with `max_pixels` or `min_pixels` the model sees a resized screenshot, so it cannot count the "
+                "original's `pixels`. Use `coordinates: resized-pixels` with `max_pixels`, or set both limits to null"
+            )
         return self
