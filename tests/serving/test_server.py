@@ -6,6 +6,7 @@ import sys
 import threading
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 from io import BytesIO
 
@@ -42,14 +43,22 @@ def click(port, seed, instructions=INSTRUCTIONS):
     return [(each["x"], each["y"], each["confidence"]) for each in body["clicks"]]
 
 
-@pytest.fixture(scope="module")
-def port(predictor):
-    server = build_server(RecentScreenshots(predictor, keep=2).clicks, "tiny", KEY)
+@contextmanager
+def serving(clicker):
+    server = build_server(clicker, "tiny", KEY)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         (thread := threading.Thread(target=server.run, args=([listener],))).start()
-        yield listener.getsockname()[1]
-        server.should_exit = True
-        thread.join()
+        try:
+            yield listener.getsockname()[1]
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@pytest.fixture(scope="module")
+def port(predictor):
+    with serving(RecentScreenshots(predictor, keep=2).clicks) as port:
+        yield port
 
 
 def test_clicks_are_the_predictors_and_a_recent_screenshot_is_not_encoded_again(port, predictor):
@@ -126,6 +135,20 @@ def test_bad_requests_are_refused_with_their_reason(port, tmp_path):
     for path, body in [("/click", good), ("/v1/chat/completions", chat), ("/v1/models", None)]:
         assert call(port, path, body, key="wröng")[0] == 401
     assert call(port, "/health", key="")[1]["status"] == "ok" and call(port, "/click", good)[0] == 200
+
+
+def test_128_connections_are_served_and_one_more_gets_status_503():
+    def health(connection):
+        connection.request("GET", "/health")
+        (response := connection.getresponse()).read()
+        return response.status
+
+    with serving(clicker=None) as port, ExitStack() as stack:
+        clients = [stack.enter_context(closing(HTTPConnection("127.0.0.1", port, timeout=60))) for _ in range(129)]
+        # These send nothing, as the server soon closes a connection that idles after an answer.
+        for client in clients[:127]:
+            client.connect()
+        assert [health(clients[127]), health(clients[128]), health(clients[0])] == [200, 503, 200]
 
 
 def test_a_port_in_use_is_named_before_the_model_is_loaded(port, capsys):

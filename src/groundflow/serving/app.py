@@ -91,7 +91,8 @@ def build_server(clicker: Clicker, name: str, key: str) -> uvicorn.Server:
         return Response(as_events(whole), media_type="text/event-stream") if asked.stream else JSONResponse(whole)
 
     app.include_router(guarded)
-    return uvicorn.Server(uvicorn.Config(app, limit_concurrency=MAX_CONNECTIONS, log_level="warning"))
+    # uvicorn refuses the connection that reaches its limit, and not only those past it.
+    return uvicorn.Server(uvicorn.Config(app, limit_concurrency=MAX_CONNECTIONS + 1, log_level="warning"))
 
 
 async def _refusal(request: Request, error: UserError) -> Response:
