@@ -33,6 +33,11 @@ def test_training_rests_on_its_loss_but_on_no_family_and_no_report():
     assert not [file for file in files if file.startswith(("report/", "backbones/families/"))]
 
 
+def test_generated_screens_rest_on_their_tables_and_styles():
+    files = module_digests(["groundflow.data.screens.vocabulary", "groundflow.data.screens.widgets.lists"])
+    assert {"data/screens/tables/wordings.yaml", "data/screens/widgets/panes.css"} <= files.keys()
+
+
 def test_only_families_are_imported_by_name():
     """A closure could not follow it."""
     names = [path.relative_to(PACKAGE).as_posix() for path in PACKAGE.glob("*/**/*.py")]

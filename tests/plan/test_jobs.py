@@ -14,6 +14,7 @@ from groundflow.config.training import TrainedExperiment
 from groundflow.errors import UserError
 from groundflow.plan import version_1
 from groundflow.plan.arguments import Call, FeatureKey
+from groundflow.plan.defaults import resolved
 from groundflow.plan.recipe import Recipe
 from tests.project import plan_of
 
@@ -125,6 +126,14 @@ def test_without_slurm_jobs_share_this_machines_gpus(config, jobs):
     assert threads_for(jobs["predict/fast/pro/0"], config.resources, 16, relink=False) == 4
     training = allot(jobs["train_model/fast"], config.resources, 16, relink=False, on_cluster=False)
     assert (training.nodes, training.processes) == (1, 4)
+
+
+def test_the_default_number_of_views_is_a_setting_like_any_other(tmp_path):
+    keyed = [
+        resolved(TrainedExperiment(backbone="b", freeze="vision", augment=augment), tmp_path).keyed()
+        for augment in ({}, {"views": 3}, {"views": 4})
+    ]
+    assert keyed[0] == keyed[1] != keyed[2]
 
 
 def test_planning_imports_nothing_heavy():

@@ -99,14 +99,16 @@ def test_a_changed_default_or_stage_version_counts(project, module, old, new, re
 
 def test_an_edit_under_a_costly_result_stops_the_run_until_it_is_kept(project):
     edit(project, "seg2click/loss.py")
+    assert "4.00 hours are at stake" in project.run("--dry-run", "all", fails=True).output
+    edit(project, "training/reads.py")
     (project / "results/data/a/summary.json").unlink()
     output = project.run("all", fails=True).output
-    assert "seg2click/loss.py" in output and "4.00 hours are at stake" in output
+    assert "seg2click/loss.py, training/reads.py" in output
     assert not (project / "results/data/a/summary.json").exists()
     project.run("data")
     follow(project, output, "keep")
     assert project.run("all").computed == set()
-    assert "Made with other code in seg2click/loss.py: train_model/fast" in project.groundflow("status")
+    assert re.search("Made with other code in seg2click/loss.py.*train_model/fast", project.groundflow("status"))
     edit(project, "seg2click/loss.py", new="AGAIN = True\n")
     project.run("--dry-run", "all", fails=True)
 
@@ -160,6 +162,15 @@ def test_a_models_files_are_protected_and_its_readme_is_the_users(project):
     (project / MODEL / "model.safetensors").unlink()
     assert project.stale()["train_model/fast"] == "model.safetensors is missing"
     assert "model.safetensors is missing" in project.run("all", fails=True).output
+    assert "of no use without model.safetensors" in project.groundflow("keep", fails=True)
+
+
+def test_a_kept_model_may_lack_its_adapter_and_takes_over_no_file(project):
+    shutil.rmtree(project / MODEL / "adapter")
+    (project / MODEL / "notes.md").write_text("Mine")
+    project.groundflow("keep")
+    (project / MODEL / "notes.md").unlink()
+    assert "train_model/fast" not in project.stale()
 
 
 def test_a_changed_shard_is_noticed_and_made_again(project):

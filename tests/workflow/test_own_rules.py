@@ -86,6 +86,16 @@ def test_rules_make_data_read_results_and_rerun_when_edited(project):
     assert '"hits": 0' in (project / NOTE).read_text() and "hide settings" in (project / NOTE).read_text()
 
 
+def test_screenshots_that_a_rule_makes_again_are_verified_again(project):
+    append(project, 'rule shots:\n output: directory("shots")\n shell: "cp -r mine/images shots"')
+    project.configure(sources={"mine": {"images": "shots"}})
+    project.run("data")
+    project.add_data("other", 2)
+    replace(project / "Snakefile", "mine/images", "other/images")
+    assert {"verify_images", "verify_source"} <= project.run("data").stages
+    assert project.stale().keys() <= {"write_report"}
+
+
 def test_a_rule_reruns_when_an_earlier_result_is_linked_again(project):
     append(
         project, 'rule count:\n input: "results/data/mine/records.jsonl"\n output: "n"\n shell: "wc -l < {input} > n"'

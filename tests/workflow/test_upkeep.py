@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -65,6 +66,17 @@ def test_an_edited_result_is_noticed_and_made_again(project, repair):
 def test_the_next_run_heals_a_purged_store(project):
     shutil.rmtree((project / "store").resolve())
     assert project.run(TARGET).computed == {"convert/mine", "index/mine"}
+    (project / "results/jobs/convert/mine/run.json").unlink()
+    assert project.run(TARGET).computed == {"convert/mine"}
+
+
+def test_an_edit_that_comes_with_another_release_is_run(project):
+    code = project.own_code()
+    (code / "__init__.py").write_text((code / "__init__.py").read_text() + '__version__ = "9.0"\n')
+    for command in ("init -q", "add .", "-c user.name=t -c user.email=t@example.org commit -qm release"):
+        subprocess.run(["git", *command.split()], cwd=code, check=True)
+    (code / "data/convert.py").write_text((code / "data/convert.py").read_text() + "EDITED = True\n")
+    assert "convert/mine" in project.run(TARGET).computed
 
 
 def test_a_job_that_waits_while_the_code_changes_runs_the_code_that_the_run_began_with(project):

@@ -16,6 +16,7 @@ from groundflow.cache.files import write_atomically
 PACKAGE = Path(__file__).parents[1]
 # These only arrange work, or decide settings, which keys hold themselves.
 UNKEYED = ("errors", "config", "cache", "plan", "cluster", "cli", "backbones/registry")
+_ASSETS = ("*.js", "*.css", "*.html", "templates/[!.]*", "tables/*.yaml")
 # Parsing every module would take longer than the rest of planning.
 _PARSED = PACKAGE / "__pycache__" / "parsed-modules.json"
 
@@ -102,8 +103,8 @@ def remember() -> None:
 
 @cache
 def _assets(folder: Path) -> list[str]:
-    """Templates and scripts count for every module of their folder."""
-    files = [*(PACKAGE / folder).glob("*.js"), *(PACKAGE / folder / "templates").rglob("[!.]*")]
+    """Templates, scripts and tables count for every module of their folder."""
+    files = [file for pattern in _ASSETS for file in (PACKAGE / folder).glob(pattern)]
     return [path.relative_to(PACKAGE).as_posix() for path in files if path.is_file()]
 
 

@@ -51,7 +51,7 @@ class Entry:
     def origin(self) -> Origin | None:
         with suppress(OSError, ValueError):
             origin = msgspec.json.decode(self.origin_file.read_bytes(), type=Origin)
-            if origin.outputs or not self.record:
+            if origin.outputs or not (self.record and self.record.outputs):
                 return origin
         return self.record
 
@@ -99,6 +99,8 @@ class Entry:
         (self.partial / RECORD).unlink(missing_ok=True)
         (self.partial / RECORD).write_bytes(_json(record))
         sync(self.partial / RECORD)
+        if self.path.exists():  # A purge of the disk took its record, and left the rest.
+            self.path.rename(aside_name(self.path))
         self.partial.rename(self.path)
         self.origin_file.unlink(missing_ok=True)
         self.attempts.remove()

@@ -21,7 +21,7 @@ from groundflow.cluster.order import Order
 from groundflow.cluster.preemption import requeue_if_preempted
 from groundflow.cluster.resources import Allotment, local_gpu
 from groundflow.errors import Interrupted, Refused, UserError
-from groundflow.plan.arguments import File, Model
+from groundflow.plan.arguments import Model
 from groundflow.plan.calls import settle
 from groundflow.plan.job import REFUSAL, Job
 from groundflow.plan.keys import Keys
@@ -76,6 +76,7 @@ def _link(job: Job, entry: Entry) -> None:
 
 def _build(job: Job, keys: Keys, recipe: Recipe, entry: Entry, allotment: Allotment) -> None:
     out, attempts, origin = entry.partial, entry.attempts, recipe.origin(entry.path.name)
+    models = {label: keys.revision(part) for label, part in job.parts() if isinstance(part, Model)}
     if not out.exists():
         attempts.remove()
     if not attempts.finished.exists():
@@ -87,9 +88,8 @@ def _build(job: Job, keys: Keys, recipe: Recipe, entry: Entry, allotment: Allotm
             with local_gpu(job, allotment), attempts.timed(allotment.processes * allotment.nodes):
                 _call(job, keys, entry, allotment)
         finally:
-            _refuse_changed_inputs(job, keys, recipe, entry)
+            _refuse_changed_inputs(keys, entry)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # The work is done, and only has to be put away.
-    models = {label: keys.revision(part) for label, part in job.parts() if isinstance(part, Model)}
     made: dict[str, Any] = msgspec.structs.asdict(origin) | {"outputs": seal(out), "models": models}
     entry.commit(RunRecord(**made, packages=packages(), hardware=hardware(), **attempts.summary()))
 
@@ -116,11 +116,10 @@ def _call(job: Job, keys: Keys, entry: Entry, allotment: Allotment) -> None:
     finished.touch()
 
 
-def _refuse_changed_inputs(job: Job, keys: Keys, recipe: Recipe, entry: Entry) -> None:
+def _refuse_changed_inputs(keys: Keys, entry: Entry) -> None:
     """Other jobs' results cannot change, and stages check each screenshot as they read it. That leaves these."""
-    for label, part in job.parts(expand=keys.expand):
-        path = part.path if isinstance(part, File) else part.folder if isinstance(part, Model) else None
-        if isinstance(path, Path) and not (path.exists() and keys.digest(part) == recipe.inputs.get(label)):
+    for path, digest in keys.hashed.items():
+        if not (path.exists() and keys.store.digests.of(path) == digest):
             entry.set_aside()
             raise UserError(f"{path} changed while the job was reading it. Run the workflow again.")
 

@@ -20,7 +20,7 @@ from groundflow.config.resources import GpuResources
 from groundflow.errors import UserError
 from groundflow.plan.graph import Plan
 from groundflow.plan.job import Job
-from groundflow.plan.lookup import best_match
+from groundflow.plan.lookup import best_match, keep_features
 from groundflow.plan.staleness import Staleness
 
 
@@ -44,8 +44,8 @@ class Submission:
 
     def begin(self, wanted: Collection[str], folder: Path) -> None:
         for name in wanted:
-            if (state := self.staleness.state(name)).match:
-                state.match.accept_upgrade()
+            if (match := self.staleness.state(name).match) and match.accept_upgrade():
+                keep_features(self.staleness.keys, self.plan.job(name))
         self.code = snapshot_code(folder)
 
     def request(self, job: Job) -> dict[str, Any]:
@@ -59,7 +59,7 @@ class Submission:
         relink = job.runs_a_model and self._is_stored(job)
         request = self.requests[job.name] = self._request(job, relink=relink)
         allotment = allot(job, self.resources, request["threads"], relink=relink, on_cluster=self.cores is None)
-        write_order(Order(job, allotment, self.staleness.keys.listings), request)
+        write_order(Order(job, allotment, self._listings()), request)
 
     def _request(self, job: Job, *, relink: bool) -> dict[str, Any]:
         section = section_for(job, self.resources, relink=relink)
@@ -90,9 +90,15 @@ class Submission:
         unset = {name: value for name, value in progress.items() if name not in os.environ}
         return {"PYTHONPATH": os.pathsep.join(filter(None, [str(self.code.absolute()), others])), **unset}
 
+    def _listings(self) -> dict[str, str]:
+        """Of images folders, as the run found them. One that a user's rule makes may have changed since."""
+        listings = self.staleness.keys.listings.items()
+        return {path: digest for path, digest in listings if not self.staleness.rule_outputs(Path(path))}
+
     def _is_stored(self, job: Job) -> bool:
-        with suppress(UserError):  # An input is missing, which the job itself will say.
-            keys = linked_keys(job.root, self.staleness.keys.listings)
+        # An input is missing, which the job itself will say; or the code is being edited, and the job has a snapshot.
+        with suppress(UserError, SyntaxError, OSError):
+            keys = linked_keys(job.root, self._listings())
             return (match := best_match(keys.store, job, keys.recipe(job))) is not None and match.usable
         return False
 

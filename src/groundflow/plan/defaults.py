@@ -22,6 +22,7 @@ def resolved(section: Section, model: Path) -> Section:
         filled["max_pixels"] = section.max_pixels or default_pixels(model)
     if isinstance(section, TrainedExperiment):
         filled["queries"] = "independent" if section.independent_queries else "conversation"
+        filled["augment"] = section.augment and section.augment.model_copy(update={"views": section.views})
     return section.model_copy(update=filled)
 
 

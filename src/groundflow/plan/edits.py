@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from groundflow.errors import UserError
-from groundflow.plan.arguments import FeatureKey
-from groundflow.plan.lookup import COSTLY_SECONDS, EXTRACTION, Match, cost, feature_key
+from groundflow.plan.lookup import COSTLY_SECONDS, EXTRACTION, Match, cost, keep_features
 from groundflow.plan.staleness import Staleness, some
 
 
@@ -78,10 +77,12 @@ def keep(staleness: Staleness) -> list[str]:
     """Returns the jobs whose results were accepted."""
     edited = stakes(staleness).edited
     for name, match in edited.items():
+        # A result can do without its subfolders, such as a model's snapshots.
+        if gone := [file.name for file in match.entry.files if file.parent == match.entry.path and not file.exists()]:
+            raise UserError(f"The result of {name} is of no use without {some(gone)}. Put that back, or forget it.")
+    for name, match in edited.items():
         match.accept()
-        for _, part in staleness.plan.job(name).parts(unkeyed=True):
-            if isinstance(part, FeatureKey):
-                feature_key(staleness.keys, part, keep=True)
+        keep_features(staleness.keys, staleness.plan.job(name))
     return list(edited)
 
 

@@ -37,6 +37,8 @@ class Keys:
     ) -> None:
         """`result_of` takes a job's name."""
         self.store, self.result_of, self.listings = store, cache(result_of), listings or {}
+        self.hashed: dict[Path, str] = {}
+        """The user's files that its answers rest on, as it first found them."""
         self._modules = cache(module_digests)
 
     def recipe(self, job: Job) -> Recipe:
@@ -91,7 +93,7 @@ class Keys:
     def digest(self, part: File | Images | Output | Model) -> str:
         match part:
             case File(path):
-                return self.store.digests.of(require(path))
+                return self._hash(path)
             case Images(path):
                 if str(path) not in self.listings:
                     ours = [self.store.root / folder for folder in (STORE, RESULTS, LOGS)]
@@ -145,7 +147,10 @@ class Keys:
             files = {name.removeprefix(beneath): digest for name, digest in outputs if name.startswith(beneath)}
             return {name: digest for name, digest in files.items() if _is_model_file(name)}
         paths = [file for file in require(folder, folder=True).iterdir() if _is_model_file(file.name)]
-        return {file.name: self.store.digests.of(require(file)) for file in paths}
+        return {file.name: self._hash(file) for file in paths}
+
+    def _hash(self, path: Path) -> str:
+        return self.hashed.setdefault(path, self.store.digests.of(require(path)))
 
 
 def require(path: Path, *, folder: bool = False) -> Path:

@@ -18,7 +18,7 @@ from groundflow.plan.versions import version
 from groundflow.training.progress import saved_step
 
 COSTLY_SECONDS = 600
-EXTRACTION = ("extract_vision", "extract_language")
+EXTRACTION = ("extract_vision", "extract_crops", "extract_language")
 
 
 @dataclass(frozen=True)
@@ -63,17 +63,21 @@ class Match:
         return 0 if self.entry.record else saved_step(self.entry.partial)
 
     def accept(self) -> None:
-        """From now on it counts as made by this code, and as having the files that it has."""
-        outputs = seal(self.entry.path) if self.damaged_files else self.origin.outputs
+        """From now on it counts as made by this code, with its files as they are. Added files stay the user's."""
+        outputs = self.origin.outputs
+        if self.damaged_files:
+            outputs = {name: digest for name, digest in seal(self.entry.path).items() if name in outputs}
         self.entry.describe(self.recipe.origin(self.origin.key, outputs=outputs, job=self.origin.job))
         version_1.note_precision(self.entry)
 
-    def accept_upgrade(self) -> None:
-        """So that an edit after the upgrade can be told from the upgrade itself."""
-        if self.origin.release != __version__ and not self.edited and not self.damaged_files:
-            self.accept()
-            if self.usable:
-                self.entry.protect()
+    def accept_upgrade(self) -> bool:
+        """So that an edit after the upgrade can be told from the upgrade itself. Returns whether there was one."""
+        if self.origin.release == __version__ or self.edited or self.damaged_files:
+            return False
+        self.accept()
+        if self.usable:
+            self.entry.protect()
+        return True
 
 
 def matches(store: Store, recipe: Recipe) -> Iterator[Match]:
@@ -118,10 +122,18 @@ def feature_key(keys: Keys, part: FeatureKey, *, keep: bool = False) -> str:
     if known and (keep or not known[0].edited):
         name, pool = known[0].origin.key, known[0].origin.job
     else:
-        is_first = not known and settings["versions"] == [1, 1]
+        is_edited = not keep and recipe.modules.keys() & local_edits()
+        is_first = not known and not is_edited and set(settings["versions"]) == {1}
         name, pool = recipe.key, version_1.feature_key(backbone) if is_first else recipe.key
     store.entry(FEATURES.name, name).describe(recipe.origin(name, job=pool))
     return pool
+
+
+def keep_features(keys: Keys, job: Job) -> None:
+    """From now on, the features that an extraction adds to count as begun by this code."""
+    for _, part in job.parts(unkeyed=True):
+        if isinstance(part, FeatureKey):
+            feature_key(keys, part, keep=True)
 
 
 def _preference(match: Match) -> tuple[bool, ...]:
