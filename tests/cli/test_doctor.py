@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 from importlib.util import find_spec
@@ -5,7 +6,7 @@ from importlib.util import find_spec
 import pytest
 
 from groundflow.cli.main import main
-from tests.project import Project
+from tests.project import Project, record
 
 
 @pytest.fixture
@@ -83,6 +84,23 @@ def test_it_reads_boxes_and_clicks_as_the_run_will(project, capsys):
     assert "Set `boxes: xyxy-unit`" in faults.pop("benchmark scaled")
     assert "coordinates: fractions" in faults.pop("experiment theirs")
     assert not faults
+
+
+def test_a_source_that_the_run_will_refuse_is_a_fault(project, capsys):
+    def write(name, count, is_bad):
+        rows = [record("gone.png" if is_bad(number) else "0.png") for number in range(count)]
+        (project / f"mine/{name}.json").write_text(json.dumps(rows))
+        return f"mine/{name}.json"
+
+    paths = {
+        "third": write("third", 3000, lambda number: number % 3 == 0),
+        "unlucky": write("unlucky", 3000, lambda number: number < 5),
+        "uneven": [write("small", 20, lambda number: True), write("large", 3000, lambda number: False)],
+    }
+    project.configure(sources={name: {"path": path} for name, path in paths.items()})
+    faults, output = doctor(project, capsys)
+    assert list(faults) == ["source third"]
+    assert "missing image (67)" in faults["source third"] and "raise `max_rejected` from 0.01" in output
 
 
 def test_prefeatures_that_outgrow_the_disk_are_foreseen(project, capsys):

@@ -7,7 +7,7 @@ import pytest
 from groundflow.data.examples import Target
 from groundflow.data.images import open_image
 from groundflow.errors import UserError
-from tests.data.helpers import BOX, exchange, load, record, run_benchmark, save_noise
+from tests.data.helpers import BOX, exchange, load, record, run_benchmark, run_source, save_noise
 
 PIXELS = (20, 20, 100, 60)
 SCREENSPOT = {"img_filename": "pc_1.png", "instruction": "open", "bbox": [20, 20, 80, 40], "data_type": "icon"}
@@ -131,6 +131,24 @@ def test_files_beside_each_other_are_all_read_and_others_are_not(read, tmp_path)
     assert [one.id for one in examples] == ["a_0", "set/a.jsonl_0", "b_0"]
     with pytest.raises(UserError, match=r"other\.json.*fields: {image: shot, instruction: task, box: rect}"):
         read(None, {"other.json": [{"shot": "pc_1.png", "task": "open", "rect": PIXELS}]})
+
+
+@pytest.mark.parametrize(("merged", "part"), [("all.json", "word.json"), ("extra.json", "screenspot_web.json")])
+def test_only_true_repeats_are_left_out_and_the_log_names_them(read, tmp_path, capsys, merged, part):
+    rows = [PRO | {"note": "a copy"}, PRO | {"instruction": "close"}, PRO | {"bbox": [1, 2, 30, 40]}]
+    examples = read(None, {merged: rows, part: [PRO], "data/old.json": [PRO]})
+    assert [one.instruction for one in examples] == ["close", "open", "open"]
+    out = run_source(tmp_path, None, path=tmp_path / "set", images=None, boxes="xyxy-pixels")
+    assert load(out / "summary.json")["records"] == 3
+    log = capsys.readouterr().err
+    assert log.count(f"{merged} has rows that repeat") == log.count("old.json is not read") == 2
+
+
+def test_a_prediction_log_is_no_more_examples_unless_it_is_all_there_is(read, capsys):
+    log = {"details": [PRO | {"pred": [30, 30]}]}
+    assert len(read(None, {"log.json": log, "other.json": log})) == 2
+    assert [one.id for one in read(None, {"test.json": [PRO]})] == ["test_0"]
+    assert "log.json holds predictions, and is not read" in capsys.readouterr().err
 
 
 def test_another_instruction_and_breakdowns_by_any_field(read):

@@ -59,6 +59,20 @@ def test_every_wrong_convention_is_refused_for_the_right_one(size):
         assert (found and found.fitting[0]) == (None if actual == declared else actual), (actual, declared)
 
 
+@pytest.mark.parametrize("size", [(800, 600), (1280, 720), (1920, 1080), (3840, 2160)])
+@pytest.mark.parametrize(("count", "odd", "past"), [(40, 1, 3), (1000, 14, 3), (1000, 14, 200)])
+def test_odd_boxes_hide_no_wrong_convention(size, count, odd, past):
+    boxes = scattered(count - odd, size) + [(size[0] - 30, y, size[0] + past, y + 20) for y in range(odd)]
+    for actual, declared in product(CONVENTIONS, CONVENTIONS):
+        found = contradiction([(written(box, actual, size), size) for box in boxes], declared, ODD_SHARE)
+        assert (found and found.fitting[0]) == (None if actual == declared else actual), (actual, declared)
+
+
+def test_a_far_box_does_not_make_those_in_a_corner_fill_a_smaller_space():
+    boxes = [*scattered(99, (400, 400)), (1500, 900, 1540, 920)]
+    assert not contradiction([(box, (1920, 1080)) for box in boxes], "xyxy-pixels", ODD_SHARE)
+
+
 def test_sources_and_benchmarks_are_checked_file_by_file_and_may_insist(tmp_path):
     size = (1920, 1080)
     (tmp_path / "images").mkdir()

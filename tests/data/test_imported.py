@@ -41,9 +41,11 @@ def write_examples(folder, centres, size):
             {},
         ),
         ([{"n": 0, "out": {"at": "(20, 30)"}}, {"n": 1, "out": None}], {"fields": {"id": "n", "point": "out.at"}}),
+        ([{"id": 0, "x": 5, "y": 5, "pred": [20, 30]}, {"id": 1, "x": 50, "y": 50, "pred": None}], {}),
+        ("id,x,y,pred_x,pred_y\n0,5,5,20,30\n1,50,50,,\n", {"name": "log.csv"}),
         ("id;x;y\n0;0,1;0,3\n1;;\n", {"name": "log.csv", "coordinates": "fractions"}),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_logs_as_evaluators_write_them(tmp_path, content, settings):
     write_examples(tmp_path, [(20, 30), (50, 50)], (200, 100))
@@ -82,6 +84,30 @@ def test_a_model_that_only_misses_is_scored_unless_it_leaves_the_screen(tmp_path
     assert len(imported(tmp_path, rows)) == len(imported(tmp_path, [row | {"x": -1, "y": -1} for row in rows])) == 50
     with pytest.raises(UserError, match="No other coordinates fit"):
         imported(tmp_path, [row | {"x": 2 * row["x"]} for row in rows])
+
+
+def test_a_click_past_1000_hides_no_thousandths(tmp_path):
+    rng = Random(0)
+    write_examples(tmp_path, [(10, 10)] * 200, (1920, 1080))
+    rows = [{"id": id, "pred": [rng.randrange(1000) if id else 1003, rng.randrange(50, 1000)]} for id in range(200)]
+    with pytest.raises(UserError, match="They fit `coordinates: thousandths`"):
+        imported(tmp_path, rows)
+
+
+def test_an_annotations_point_never_stands_in_for_a_missing_click(tmp_path):
+    write_examples(tmp_path, [(20, 30), (50, 50)], (200, 100))
+    with pytest.raises(UserError, match=r"prediction 0 .* needs `id`, with `pred`"):
+        imported(tmp_path, [{"id": 0, "x": 20, "y": 30}, {"id": 1, "x": 50, "y": 50, "pred": [9, 9]}])
+
+
+def test_a_merged_log_adds_the_clicks_that_the_others_lack(tmp_path):
+    write_examples(tmp_path, [(20, 30), (50, 50)], (200, 100))
+    rows = [{"id": 0, "pred": [20, 30]}, {"id": 1, "pred": [50, 50]}]
+    (tmp_path / "logs").mkdir()
+    for name, some in (("all", rows), ("word", rows[:1])):
+        (tmp_path / f"logs/{name}.json").write_text(json.dumps(some))
+    import_predictions(PredictionsSettings(path=tmp_path / "logs"), tmp_path / "examples.jsonl", tmp_path)
+    assert [one["x"] for one in load(tmp_path / "predictions.jsonl")] == [20, 50]
 
 
 def test_published_clicks_in_thousandths(shared_data, tmp_path):

@@ -8,7 +8,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from groundflow.data.readers import stream
@@ -68,6 +68,10 @@ COCO = {
 }
 CASES = {
     "usual names": (each(lambda text, box: {"image": "a.png", "instruction": text, "bbox": scaled(box, 1)}), {}),
+    "empty fields beside filled ones": (
+        each(lambda text, box: {"image": "a.png", "instruction": text, "bbox": None, "box": box, "elements": []}),
+        PIXELS,
+    ),
     "nested": (
         each(lambda text, box: {"shot": {"file": "images/a.png"}, "ask": [{"text": text}], "at": {"rect": box}}),
         PIXELS | {"fields": {"image": "shot.file", "instruction": "ask.0.text", "box": "at.rect"}},
@@ -207,8 +211,45 @@ def test_a_point_needs_a_radius(root, row):
         run_source(root, [row], **PIXELS)
     (sample,) = load(run_source(root, [row], point_radius=10, **PIXELS) / "samples.jsonl")
     assert sample["turns"][1] == {"role": "assistant", "parts": ["pyautogui.click(", ")"], "box": [0, 0.4, 0.075, 0.6]}
-    (example,) = run_benchmark(root / "bench", root / "raw.json", point_radius=10, **PIXELS)
-    assert example.target.box == (0, 40, 15, 60)
+    (one,) = run_benchmark(root / "bench", root / "raw.json", point_radius=10, **PIXELS)
+    assert one.target.box == (0, 40, 15, 60)
+
+
+@pytest.mark.parametrize("radius", [None, 10])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "Image,Instruction,X,Y,Width,Height\na.png,open,20,50,40,20"),
+        ("a.json", {"image": "a.png", "instruction": "open", "x": 20, "y": 50, "w": 40, "h": 20}),
+        (
+            "a.json",
+            {"image": "a.png", "conversations": exchange(box=None, reply='{"x":20,"y":50,"width":40,"height":20}')},
+        ),
+    ],
+    ids=range(3),
+)
+def test_x_and_y_beside_a_width_and_a_height_are_refused_until_fields_says_which(root, name, content, radius):
+    (root / name).write_text(content if isinstance(content, str) else json.dumps(content))
+    options = {"path": root / name, "boxes": "xywh-pixels", "point_radius": radius}
+    with pytest.raises(UserError, match="box or point"):
+        run_source(root, None, **options)
+    with pytest.raises(UserError, match="box or point") as refusal:
+        run_benchmark(root / "bench", **options)
+    as_box, *as_point = map(yaml.safe_load, re.findall("`(fields: .*?)`", str(refusal.value)))
+    assert run_benchmark(root / "bench", **options, **as_box)[0].target.box == (20, 50, 60, 70)
+    for fields in as_point if radius else []:
+        assert run_benchmark(root / "bench", **options, **fields)[0].target.box == (10, 40, 30, 60)
+
+
+def test_a_coco_images_text_is_the_instruction_only_of_a_lone_annotation_or_where_named(root):
+    def instructions(annotations, **options):
+        images = [COCO["images"][0] | {"caption": "a page"}]
+        (root / "a.json").write_text(json.dumps(COCO | {"images": images, "annotations": annotations}))
+        return [one.instruction for one in run_benchmark(root / "bench", root / "a.json", **options)]
+
+    assert instructions(COCO["annotations"]) == TEXTS
+    assert instructions(COCO["annotations"][:1]) == ["a page"]
+    assert instructions(COCO["annotations"], fields={"instruction": "caption"}) == ["a page"] * 2
 
 
 @pytest.mark.parametrize(
@@ -238,6 +279,19 @@ REPLIES = [
     "done",
     "click(x=nan)",
 ]
+# Replies that have no `bbox_gt`. Each spells one box or point, which may or may not be read.
+SPELLED = [
+    '{"bbox_2d": [0.1, 0.2, 0.3, 0.4]}',
+    '{"point_2d":[0.5,0.6]}',
+    "<box>0.1 0.2 0.3 0.4</box>",
+    "click([0.1,0.2,0.3,0.4])",
+    "Save(S) is at [0.1, 0.2, 0.3, 0.4]",
+    '{"x1":0.1,"y1":0.2,"x2":0.3,"y2":0.4}',
+    '{"x": 0.1, "y": 0.2, "width": 0.3, "height": 0.1}',
+    '{"left": 0.1, "top": 0.2, "right": 0.3, "bottom": 0.4}',
+    "moveTo(0.5, 0.6)",
+    "<loc0100><loc0200><loc0300><loc0400>",
+]
 
 
 @st.composite
@@ -251,9 +305,13 @@ def rows_of_boxes(draw):
         reply = draw(st.sampled_from(REPLIES)).format(x=box[0], y=0.15)
         turns += exchange(box=box, reply=reply, recipient=draw(st.sampled_from(["os", "os", "all"])))
     objects = {"ref": ["open"], "bbox": boxes, "bbox_type": "norm1"}
+    replies = [SPELLED[0], *(draw(st.sampled_from(SPELLED)) for _ in boxes[1:]), "done in 2.5 s"]
+    elements = [{"instruction": "open", "bbox": box} for box in boxes]
     rows = [
+        {"image": "a.png", "conversations": [turn for reply in replies for turn in exchange(box=None, reply=reply)]},
+        {"image": "a.png", "instruction": "open", "bbox": None, "box": boxes[0], "elements": elements[1:]},
         {"image": "a.png", "conversations": turns},
-        {"img_filename": "a.png", "elements": [{"instruction": "open", "bbox": box} for box in boxes]},
+        {"img_filename": "a.png", "elements": elements},
         chat("<ref-object>", "<bbox>" * draw(st.integers(0, 3)), objects=objects),
     ]
     if all(isinstance(box, list) and len(box) == 4 and math.isfinite(sum(box)) for box in boxes):
@@ -261,19 +319,24 @@ def rows_of_boxes(draw):
     return draw(st.sampled_from(rows)), len(boxes)
 
 
+EVERY_SPELLING = {"image": "a.png", "conversations": [t for one in SPELLED for t in exchange(box=None, reply=one)]}
+
+
 @settings(max_examples=60)
-@given(st.lists(rows_of_boxes(), min_size=1, max_size=6))
-def test_every_box_is_trained_on_scored_or_counted_with_a_reason(tmp_path_factory, drawn):
+@given(st.lists(rows_of_boxes(), min_size=1, max_size=6), st.sampled_from([None, 5]))
+@example([(EVERY_SPELLING, len(SPELLED))], None)
+@example([(EVERY_SPELLING, len(SPELLED))], 5)
+def test_every_box_is_trained_on_scored_or_counted_with_a_reason(tmp_path_factory, drawn, radius):
     root = tmp_path_factory.getbasetemp() / "boxes"
     save_noise(root / "images/a.png")
     rows, counts = zip(({"image": "a.png", "conversations": exchange()}, 1), *drawn, strict=True)
-    out = run_source(root, rows, max_rejected=1, insist=True)
+    out = run_source(root, rows, max_rejected=1, insist=True, point_radius=radius)
     trained = {one["record"]: sum("box" in turn for turn in one["turns"]) for one in load(out / "samples.jsonl")}
     rejected, dropped = ([one["record"] for one in load(out / f"{name}.jsonl")] for name in ("rejected", "dropped"))
     for number, count in enumerate(counts):
         assert number in rejected or trained[number] + dropped.count(number) == count
     try:
-        examples = run_benchmark(root / "bench", root / "raw.json", insist=True)
+        examples = run_benchmark(root / "bench", root / "raw.json", insist=True, point_radius=radius)
     except UserError as error:
         assert "cannot be scored" in str(error)
     else:

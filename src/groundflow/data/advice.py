@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from groundflow.data.boxes import BadRecord
-from groundflow.data.fields import Finder, Name, Row, decoded, number, numbers, reach
+from groundflow.data.fields import Finder, Name, Row, decoded, has_prediction, number, numbers, reach
 
 SHOWN = 30
 _IMAGE_NAME = re.compile(r"\.(png|jpe?g|webp|gif|bmp|tiff?|avif|ppm)$", re.IGNORECASE)
@@ -39,10 +39,14 @@ def suggest_fields(row: Any, finder: Finder, parts: Sequence[str]) -> str:
         if not name and part == "box" and (point := chosen.get("point") or _guess("point", free)):
             part, name = "point", point
         chosen[part] = name or "FIELD"
-    line = ", ".join(f"{part}: {_yaml(name)}" for part, name in chosen.items())
     radius = " and `point_radius: 10`" if "point" in chosen and "box" in parts else ""
     lacks = f" It has no {' or '.join(absent)}." if absent else ""
-    return f"{lacks} Say which holds what, starting from `fields: {{{line}}}`{radius}."
+    return f"{lacks} Say which holds what, starting from {fields_line(chosen)}{radius}."
+
+
+def fields_line(names: dict[str, Name]) -> str:
+    line = ", ".join(f"{part}: {_yaml(name)}" for part, name in names.items())
+    return f"`fields: {{{line}}}`"
 
 
 def holds_annotations(row: Any) -> bool:
@@ -50,7 +54,7 @@ def holds_annotations(row: Any) -> bool:
     if not isinstance(row, dict):
         return not isinstance(row, list | str | int | float | None)
     leaves = dict(_leaves(row))
-    return "pred" not in row and any(_is_image(value) or _count(value) == 4 for value in leaves.values())
+    return not has_prediction(row) and any(_is_image(value) or _count(value) == 4 for value in leaves.values())
 
 
 def _leaves(row: Row, prefix: str = "", depth: int = 3) -> Iterator[tuple[str, Any]]:

@@ -59,7 +59,8 @@ def contradiction(
     others = [other for other in others if other != declared and not distinct.are_corners(other)]
     if not distinct.is_box.any():  # a point has no width
         others = [other for other in others if other not in ("xywh-unit", "xywh-pixels")]
-    as_good = sorted((other for other in others if misfits[other] <= wrong), key=misfits.__getitem__)
+    allowed = wrong + round(ODD_SHARE * count)  # the right convention has its odd values too
+    as_good = sorted((other for other in others if misfits[other] <= allowed), key=misfits.__getitem__)
 
     def likeliest(some: list[Convention]) -> list[Convention]:
         some = [one for one in some if misfits[one] <= misfits[some[0]] + ODD_SHARE * count]
@@ -84,7 +85,8 @@ def contradiction(
         if distinct.fill(other, declared):
             space = "the screenshots' pixels" if in_pixels(other) else f"0-{_scale(other)}"
             where = "on screens that are larger" if in_pixels(declared) else "in a larger space"
-            return Contradiction(f"the values fill {space} and never pass it, {where}", [other])
+            how_often = "seldom" if misfits[other] else "never"
+            return Contradiction(f"the values fill {space} and {how_often} pass it, {where}", [other])
     return None
 
 
@@ -121,12 +123,15 @@ class _Values:
         return float((1 - np.minimum(self._edge(inner) / self._edge(outer), 1).prod(axis=1)).sum())
 
     def fill(self, inner: Convention, outer: Convention) -> bool:
-        """Whether the values reach the edge of the smaller space `inner` and stop there."""
+        """Whether the values reach the edge of the smaller space `inner` and, but for a few, stop there."""
         reached = self._far(inner) / self._edge(inner)
-        expected, past = self.expected_past(inner, outer), (reached > 1.005).any(axis=1).sum()
+        expected, past = self.expected_past(inner, outer), (reached > 1.005).any(axis=1)
         enough = ENOUGH_FOR_THOUSANDTHS if inner == "xyxy-1000" else ENOUGH_FOR_OTHERS
-        across = reached.max(axis=0)
-        return expected >= enough and past <= expected / 100 and across.max() >= 0.8 and across.min() >= 0.5
+        # Targets that crowd into a corner of a large screen thin out gradually, where a real edge cuts them off.
+        near_edge = (reached[~past] >= 0.8).any(axis=1).sum()
+        strays = np.clip(near_edge / 5, expected / 100, expected / 10)
+        across = reached[~past].max(axis=0, initial=0)
+        return expected >= enough and past.sum() <= strays and across.max() >= 0.8 and across.min() >= 0.5
 
     def _far(self, convention: Convention) -> NDArray[np.float64]:
         return self.last + self.first * self.is_box[:, None] if convention.startswith("xywh") else self.last

@@ -29,11 +29,13 @@ USUAL: dict[str, Sequence[Name]] = {
     "id": ("id",),
     "size": ("img_size", "image_size"),
 }
+PREDICTED: Sequence[Name] = ("pred", ["pred_x", "pred_y"])
+"""The click in an evaluator's log."""
+SIDES = (["width", "height"], ["w", "h"])
 # The keys of a box, a point or a size that is written as an object.
 _KEYS = [
     *(name for name in USUAL["box"] if isinstance(name, list)),
-    ["x", "y", "width", "height"],
-    ["x", "y", "w", "h"],
+    *(["x", "y", *sides] for sides in SIDES),
     ["left", "top", "width", "height"],
     ["x", "y"],
     ["width", "height"],
@@ -59,17 +61,25 @@ class Finder:
     @property
     def columns(self) -> dict[str, bool]:
         """The fields that may be looked for, and whether each holds a single number."""
-        return {one: isinstance(name, list) for names in self.names.values() for name in names for one in each(name)}
+        read = {one: isinstance(name, list) for names in self.names.values() for name in names for one in each(name)}
+        return {one: False for name in (*PREDICTED, *SIDES) for one in each(name)} | read
 
     def find(self, row: Row, part: str, default: Any = None) -> Any:
+        """The first that is filled: in a table, every row has every column."""
         for name in () if row.keys().isdisjoint(self._keys[part]) else self.names[part]:
-            if (value := reach(row, name)) is not ABSENT:
+            if (value := reach(row, name)) is None:
+                default = None
+            elif value is not ABSENT:
                 return value
         return default
 
     def has(self, row: Row, *parts: str) -> bool:
         """Whether the row has a field for any of these parts, even an empty one."""
         return any(self.find(row, part, ABSENT) is not ABSENT for part in parts)
+
+
+def has_prediction(row: Any) -> bool:
+    return isinstance(row, dict) and any(each(name)[0] in row for name in PREDICTED)
 
 
 def each(name: Name) -> list[str]:

@@ -2,6 +2,8 @@
 
 import os
 import re
+import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,6 +27,25 @@ def annotation_files(path: Path | list[Path] | None) -> list[Path]:
                 raise UserError(f"`path` names {file} twice. Name it once; a source's `weight` repeats its records.")
             files[real] = file
     return list(files.values())
+
+
+def merged_files(files: Sequence[Path]) -> list[Path]:
+    """Those that may repeat the others' rows: ScreenSpot-Pro's all.json, and any beside ScreenSpot's three."""
+    parts = [file for file in files if file.match("screenspot_[mdw]*")]
+    return [file for file in files if len(files) > 1 and (file not in parts if parts else file.stem == "all")]
+
+
+def log_repeats(file: Path, rows: int) -> None:
+    if rows:
+        print(f"{file} has rows that repeat another file's, and are not read: {rows:,}.", file=sys.stderr)
+
+
+def log_other_places(path: Path | list[Path] | None) -> None:
+    """Names the files of a folder that are not read, as another place in it comes first."""
+    for folder in filter(Path.is_dir, listed(path)):
+        read, *others = _places_in(folder)
+        for file in (file for files in others for file in files):
+            print(f"{file} is not read: `path` stands for the files in {read[0].parent}.", file=sys.stderr)
 
 
 def is_glob(path: Path) -> bool:
@@ -82,7 +103,7 @@ def _files_of(path: Path) -> list[Path]:
     if path.is_file():
         return [path]
     if path.is_dir():
-        return _files_in(path)
+        return _places_in(path)[0]
     if not is_glob(path):
         where = "" if path.is_absolute() else f" in {Path.cwd()}"
         raise UserError(f"There is no file {path}{where}. Check its `path` in the config.")
@@ -97,17 +118,16 @@ def _files_of(path: Path) -> list[Path]:
     return files
 
 
-def _files_in(folder: Path) -> list[Path]:
+def _places_in(folder: Path) -> list[list[Path]]:
+    """The files of each place that has any. Those of the first are read."""
+
     def found(pattern: str) -> list[Path]:
         return sorted(file for file in folder.glob(pattern) if file.suffix.lower() in SUFFIXES and _is_visible(file))
 
-    if found("data/*.parquet"):
-        return found("data/*")
-    files = found("annotations/*") or found("screenspot_[mdw]*") or found("*") or found("data/*")
-    if not files:
+    order = ("data/*", "annotations/*", "*") if found("data/*.parquet") else ("annotations/*", "*", "data/*")
+    if not (places := list(filter(None, map(found, order)))):
         raise UserError(f"The folder {folder} holds no file that ends in {', '.join(SUFFIXES)}. Check `path`.")
-    # ScreenSpot-Pro's all.json repeats its other files.
-    return [file for file in files if file.name != "all.json"] or files
+    return places
 
 
 def _is_visible(file: Path) -> bool:

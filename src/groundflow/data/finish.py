@@ -16,7 +16,7 @@ from groundflow.config.data import Convention, SourceSettings
 from groundflow.data.audit import Auditor
 from groundflow.data.boxes import BadRecord
 from groundflow.data.conventions import Placed, check_boxes
-from groundflow.data.files import annotation_files, images_folder
+from groundflow.data.files import annotation_files, images_folder, log_other_places
 from groundflow.data.fingerprints import Fingerprint
 from groundflow.data.inspection import MISSING, Inspected, by_name
 from groundflow.data.jsonl import IndexedJsonl, iter_jsonl, write_index, write_json, write_jsonl
@@ -35,6 +35,7 @@ def finish_source(
     name: str, settings: SourceSettings, records: Path, index: Path, counts: Path, shards: list[Path], out: Path
 ) -> None:
     """`counts` is conversion's `files.json`."""
+    log_other_places(settings.path)
     lines = IndexedJsonl(records, msgspec.Raw, index)
     images = by_name(found for shard in shards for found in iter_jsonl(shard / "images.jsonl", Inspected))
     _check_images_resolve(name, settings, images)

@@ -1,7 +1,7 @@
 """Takes in someone else's predictions."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path, PurePosixPath
@@ -12,8 +12,8 @@ from groundflow.data.advice import list_fields, suggest_fields
 from groundflow.data.boxes import BadRecord, extent
 from groundflow.data.conventions import ODD_SHARE, contradiction
 from groundflow.data.examples import Example
-from groundflow.data.fields import Finder, Name, Row, are_finite, number, numbers
-from groundflow.data.files import annotation_files
+from groundflow.data.fields import PREDICTED, Finder, Name, Row, are_finite, has_prediction, number, numbers
+from groundflow.data.files import annotation_files, log_other_places, log_repeats, merged_files
 from groundflow.data.jsonl import iter_jsonl, write_jsonl
 from groundflow.data.predictions import Prediction
 from groundflow.data.readers.rows import row_batches
@@ -21,7 +21,7 @@ from groundflow.errors import UserError
 
 USUAL: dict[str, Sequence[Name]] = {
     "id": ("id",),
-    "point": (["x", "y"], "pred"),
+    "point": (*PREDICTED, ["x", "y"]),
     "confidence": ("confidence",),
     "image": ("img_path", "img_filename", "image_path", "image", "file_name"),
     "instruction": ("prompt_to_evaluate", "instruction"),
@@ -45,12 +45,14 @@ def import_predictions(settings: PredictionsSettings, examples: Path, out: Path)
 
 def _read(settings: PredictionsSettings, known: Mapping[str, Example]) -> dict[str, Prediction]:
     """By id, with the numbers as the file wrote them."""
-    finder = Finder(settings.fields, USUAL)
+    log_other_places(settings.path)
+    files, repeats = annotation_files(settings.path), Counter[Path]()
+    merged = merged_files(files)
     written: dict[str, Prediction] = {}
     by_question = defaultdict(list)
     for example in known.values():
         by_question[PurePosixPath(example.image).name, example.instruction.strip()].append(example)
-    for place, row in _rows(settings, finder):
+    for file, place, row, finder in _rows(sorted(files, key=merged.__contains__), settings):
         try:
             if finder.has(row, "id") and not {"image", "instruction"} & finder.given.keys():
                 id = str(finder.find(row, "id"))
@@ -60,27 +62,37 @@ def _read(settings: PredictionsSettings, known: Mapping[str, Example]) -> dict[s
                 id = _id_of_question(row, finder, by_question, written)
             if id not in known:
                 raise BadRecord(f"it has the unknown id {id!r}. The benchmark's ids are like {next(iter(known))!r}")
-            if id in written:
+            prediction = _prediction(id, row, finder)
+            if file in merged and written.get(id) == prediction:
+                repeats[file] += 1
+            elif id in written:
                 raise BadRecord(f"it repeats the id {id!r}. Keep one prediction for each example")
-            written[id] = _prediction(id, row, finder)
+            written[id] = prediction
         except BadRecord as error:
             raise UserError(f"Cannot use {place}: {error}.") from None
+    for file, count in repeats.items():
+        log_repeats(file, count)
     if not written:
         raise UserError(f"{spelled(settings.path)} holds no predictions. Check that the evaluator finished writing it.")
     return written
 
 
-def _rows(settings: PredictionsSettings, finder: Finder) -> Iterator[tuple[str, Row]]:
-    for file in annotation_files(settings.path):
-        for at, row in enumerate(chain.from_iterable(row_batches(file, finder.columns))):
+def _rows(files: list[Path], settings: PredictionsSettings) -> Iterator[tuple[Path, str, Row, Finder]]:
+    for file in files:
+        finder, click = Finder(settings.fields, USUAL), "with `x` and `y` or with `pred`"
+        rows = list(chain.from_iterable(row_batches(file, finder.columns)))
+        if any(has_prediction(row) and "x" in row for row in rows):
+            # `x` and `y` were copied from the annotations, so they are no click even in a row that lacks one.
+            finder, click = Finder(settings.fields, USUAL | {"point": PREDICTED}), "with `pred`"
+        for at, row in enumerate(rows):
             place = f"prediction {at} of {file}"
             named = isinstance(row, dict) and (finder.has(row, "id") or finder.has(row, "image"))
             if not (named and finder.has(row, "point") and all(finder.has(row, part) for part in finder.given)):
                 raise UserError(
-                    f"Cannot use {place}: it needs `id`, with `x` and `y` or with `pred` (null for no click). "
+                    f"Cannot use {place}: it needs `id`, {click} (null for no click). "
                     f"{list_fields(row)}{suggest_fields(row, finder, ('id', 'point'))}"
                 )
-            yield place, row
+            yield file, place, row, finder
 
 
 def _id_of_question(

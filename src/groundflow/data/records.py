@@ -121,6 +121,11 @@ def parse_record(line: bytes | msgspec.Raw, points: bool = False) -> Parsed:
                 f"malformed record: turn {place}, from {turn.speaker or turn.role!r}, is not a user's, "
                 "an assistant's text that follows one, or a leading system turn"
             )
+    if not parsed.labels and replies.SIZED in parsed.dropped:
+        raise BadRecord(
+            f"box or point: {replies.SIZED} could be either. Write it as [x, y, width, height] or as [x, y]. "
+            "Where the one reply is plain JSON, `fields` can name it, as in `fields: {box: conversations.1.value}`"
+        )
     if not parsed.labels:
         raise BadRecord(f"no target: {parsed.dropped[0] if parsed.dropped else 'no reply holds a box or a point'}")
     return parsed
@@ -143,14 +148,23 @@ def _read_reply(parsed: Parsed, instruction: str, text: str, box: list[Any] | No
             box = box if is_boxed else list(boxes[0])
         elif is_boxed or (points and ("click" in text.lower() or not replies.is_action(text))):
             clicks, spans = replies.loose_points(text)
-            if not clicks:
-                return parsed.dropped.extend(["box on a reply without a point"] * is_boxed)
             if len(clicks) == 1 and not replies.is_action(text):
                 spans = []
-        else:
-            return None
+        if not (boxes or clicks):
+            return parsed.dropped.extend(["box on a reply without a point"] if is_boxed else _unread(text, points))
+    if box is None and replies.has_sides(text):
+        return parsed.dropped.append(replies.SIZED)
     checked = None if box is None and points else finite_box(box, place)
     return parsed.labels.append(Label(len(parsed.turns), instruction, checked, clicks, spans))
+
+
+def _unread(text: str, points: bool) -> list[str]:
+    """Why a reply's coordinates are no target, if it has any."""
+    if not replies.holds_coordinates(text):
+        return []
+    if replies.has_sides(text):
+        return [replies.SIZED]
+    return ["point without a box" if not points and replies.loose_points(text)[0] else replies.UNREAD]
 
 
 def finite_box(values: list[Any] | None, turn: int | None = None) -> Box:

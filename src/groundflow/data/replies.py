@@ -10,6 +10,8 @@ Span = tuple[int, int]
 ROLES = {"human": "user", "user": "user", "gpt": "assistant", "assistant": "assistant", "system": "system"}
 CLICK = ("pyautogui.click(", ")")
 SEVERAL_BOXES = "several boxes for one instruction"
+UNREAD = "coordinates in a reply that cannot be read"
+SIZED = "x, y, width and height in a reply"
 
 _N = r"\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)"
 _PAIR = rf"\[{_N},{_N}\s*\]"
@@ -22,6 +24,11 @@ _LOOSE = re.compile(
 )
 _BOX = re.compile(rf"(?:[(\[>]|^){_N}\s*,{_N}\s*(?:[)\]]\s*,?\s*[(\[]|,){_N}\s*,{_N}\s*(?:[)\]<]|$)", re.ASCII)
 _CALL = re.compile(r"\w\(")
+_SIZED = re.compile(rf"(?=.*?{_X})(?=.*?\b(?:width|w){_Q}\s*[=:])(?=.*?\b(?:height|h){_Q}\s*[=:])", re.DOTALL)
+# Two numbers in a row, in any brackets or tags; or a number that is named as a coordinate is.
+_ANY = re.compile(
+    rf"\d[\s,;()\[\]\"']+[-+]?\.?\d|\d><[a-z_]*\d|(?<![a-z])(?:[xy](?:\d|_?min)?|left){_Q}\s*[=:>]\s*{_Q}-?\.?\d", re.I
+)
 
 
 def standard_points(text: str) -> tuple[list[Point], list[Span]]:
@@ -50,6 +57,16 @@ def boxes_in_reply(text: str) -> list[Box]:
     if is_action(text) and "box" not in text:
         return []
     return [(float(a), float(b), float(c), float(d)) for a, b, c, d in _BOX.findall(text)]
+
+
+def holds_coordinates(text: str) -> bool:
+    """However they are spelled. It errs towards yes, so that none goes uncounted."""
+    return bool(_ANY.search(text))
+
+
+def has_sides(text: str) -> bool:
+    """Whether a width and a height come with the x and y, which may then be a box's corner."""
+    return bool(_SIZED.match(text))
 
 
 def is_action(text: str) -> bool:

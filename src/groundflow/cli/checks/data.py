@@ -1,6 +1,7 @@
 """Puts the start of each source, and all the benchmarks and predictions, through the workflow's own stages."""
 
 import io
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
@@ -23,7 +24,7 @@ from groundflow.data.inspection import glance_at_images
 from groundflow.data.jsonl import iter_jsonl
 from groundflow.data.readers.rows import estimate_rows
 from groundflow.data.samples import Sample
-from groundflow.data.summary import Summary, list_counts
+from groundflow.data.summary import Rejection, Summary, list_counts
 from groundflow.data.verify import verify_images
 from groundflow.errors import UserError
 from groundflow.plan.inputs.paths import made_here
@@ -80,18 +81,27 @@ def _check_source(name: str, source: SourceSettings, out: Path, findings: Findin
     files, records, index = annotation_files(source.path), out / "records.jsonl", out / "records.jsonl.idx"
     expected, limit = source.expected_records, max(RECORDS_TRIED // len(files), FEWEST_OF_A_FILE)
     convert(files, source.layout, source.fields, source.boxes, out, limit)
-    if is_part := limit in msgspec.json.decode((out / "files.json").read_bytes()):
+    counts = msgspec.json.decode((out / "files.json").read_bytes())
+    totals = [max(estimate_rows(file), n) if n == limit else n for file, n in zip(files, counts, strict=True)]
+    if is_part := limit in counts:
         # What depends on the whole source is left to the run.
-        whole = {"expected_records": None, "sampling_strategy": "all", "holdout": 0}
-        source = source.model_copy(update=whole | {"max_rejected": max(source.max_rejected, 0.5)})
+        source = source.model_copy(update={"expected_records": None, "sampling_strategy": "all", "holdout": 0})
     index_records(records, source.expected_records, name, out)
     images, points = images_folder(source) or out / "images", bool(source.point_radius)
     workers = min(os.cpu_count() or 1, 8)
     verify_images(records, index, images, source.boxes, 0, 1, workers, out / "memo", out, points, source.insist)
-    try:
-        finish_source(name, source, records, index, out / "files.json", [out], out)
-    except UserError as error:
-        raise UserError(str(error).removesuffix(f" All are listed in {out / 'rejected.jsonl'}")) from None
+
+    def finish(settings: SourceSettings) -> None:
+        try:
+            finish_source(name, settings, records, index, out / "files.json", [out], out)
+        except UserError as error:
+            message = str(error).removesuffix(f" All are listed in {out / 'rejected.jsonl'}")
+            raise UserError(message + "\nOnly the start of the source was tried." * is_part) from None
+
+    if is_part:
+        finish(source.model_copy(update={"max_rejected": 1}))
+    if not is_part or _fewest_rejected(out / "rejected.jsonl", counts, totals) > source.max_rejected * sum(totals):
+        finish(source)
 
     summary = msgspec.json.decode((out / "summary.json").read_bytes(), type=Summary)
     tried = f"its {'first ' if is_part else ''}{count(summary.records, 'record')}"
@@ -102,7 +112,14 @@ def _check_source(name: str, source: SourceSettings, out: Path, findings: Findin
     if summary.dropped:
         findings.warn(f"some boxes or points of {tried} are no target: {list_counts(summary.dropped)}")
     sizes = [(sample.width, sample.height) for sample in iter_jsonl(out / "samples.jsonl", Sample)]
-    return Glimpse((expected or sum(map(estimate_rows, files))) if is_part else summary.records, sizes)
+    return Glimpse((expected or sum(totals)) if is_part else summary.records, sizes)
+
+
+def _fewest_rejected(rejected: Path, counts: list[int], totals: list[int]) -> float:
+    """In the whole source: three standard errors under the estimate from `counts` of its files' `totals` records."""
+    stands_for = [total / tried for tried, total in zip(counts, totals, strict=True) for _ in range(tried)]
+    weights = [stands_for[one.record] for one in iter_jsonl(rejected, Rejection)]
+    return max(len(weights), sum(weights) - 3 * math.sqrt(sum(weight * (weight - 1) for weight in weights)))
 
 
 def _check_benchmark(benchmark: BenchmarkSettings, need_images: bool, out: Path, findings: Findings) -> None:

@@ -6,8 +6,8 @@ from groundflow.config.data import Convention
 from groundflow.data.boxes import BadRecord
 from groundflow.data.fields import Finder, Row, decoded
 from groundflow.data.layouts.entry import Entry, Mark
-from groundflow.data.layouts.flat import mark, size_in
-from groundflow.data.replies import ROLES, SEVERAL_BOXES
+from groundflow.data.layouts.flat import mark, point_in, size_in
+from groundflow.data.replies import ROLES, SEVERAL_BOXES, UNREAD, holds_coordinates
 
 SWIFT_CONVENTIONS: dict[str, Convention] = {
     "real": "xyxy-pixels",
@@ -40,6 +40,7 @@ def read_dialogue(row: Row, finder: Finder) -> Entry:
         asked = [turn for turn in turns if isinstance(turn, dict) and _role(turn) == "user"]
         if len(asked) != 1 or len(replies) > 1:
             raise BadRecord("malformed record: a box beside the turns needs one `user` or `human` turn, and one reply")
+        point = point if box else point_in(row, finder)
         # GTA1 fills its replies with any text.
         entry.marks, entry.record = [mark(_text(asked[0]).replace("<image>", "").strip(), box, point)], None
     elif box and box not in [reply.get("bbox_gt") for reply in replies]:
@@ -72,6 +73,8 @@ def read_swift(row: Row, finder: Finder) -> Entry:
                 text = text.replace(REF, str(ref), 1)
             asked, asks_for_ref = text.replace("<image>", "").strip(), bool(named)
             entry.dropped += ["box in a question"] * len(placed)
+        elif not placed:
+            entry.dropped += [UNREAD] * holds_coordinates(text)
         elif len(placed) == 1 and (asks_for_ref or not named):
             entry.marks.append(_swift_mark(asked, placed[0]))
         elif len(placed) == len(named):

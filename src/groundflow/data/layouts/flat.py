@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from groundflow.data.advice import fields_line
 from groundflow.data.boxes import BadRecord, Size
-from groundflow.data.fields import Finder, Row, are_finite, decoded, numbers
+from groundflow.data.fields import SIDES, Finder, Row, are_finite, decoded, numbers
 from groundflow.data.layouts.entry import Entry, Mark
 
 
@@ -13,8 +14,27 @@ def fits_rows(row: Row, finder: Finder) -> bool:
 
 
 def read_rows(row: Row, finder: Finder) -> Entry:
-    marks = [mark for element in _elements(row, finder) for mark in marks_in(element, finder)]
-    return Entry(finder.find(row, "image"), marks, id=finder.find(row, "id"), size=size_in(row, finder))
+    elements = _elements(row, finder)
+    marks = [mark for element in elements for mark in marks_in(element, finder)]
+    entry = Entry(finder.find(row, "image"), marks, id=finder.find(row, "id"), size=size_in(row, finder))
+    if elements != [row] and (finder.find(row, "box") or finder.find(row, "point")):
+        entry.dropped = ["box or point beside `elements`"]
+    return entry
+
+
+def point_in(row: Row, finder: Finder) -> Any:
+    """Beside a width and a height, x and y may be a box's corner, or a point on an image of that size."""
+    point = finder.find(row, "point")
+    if point is None or "point" in finder.given or row.get("point") is not None:
+        return point
+    for sides in SIDES:
+        if all(row.get(side) is not None for side in sides) and sides != finder.given.get("size"):
+            raise BadRecord(
+                f"box or point: x, y, {' and '.join(sides)} could be either. For a box, set "
+                f"{fields_line(finder.given | {'box': ['x', 'y', *sides]})}, with an `xywh` convention as `boxes`. "
+                f"For a point, set {fields_line(finder.given | {'point': ['x', 'y']})}"
+            )
+    return point
 
 
 def size_in(row: Row, finder: Finder) -> Size | None:
@@ -38,7 +58,7 @@ def marks_in(row: Row, finder: Finder, instruction: Any = None) -> list[Mark]:
     """One, or one for each of a list of instructions."""
     instruction = finder.find(row, "instruction") if instruction is None else instruction
     box = finder.find(row, "box")
-    point = finder.find(row, "point") if box is None else None
+    point = point_in(row, finder) if box is None else None
     if not isinstance(instruction, list):
         return [mark(instruction, box, point, row)]
     places = decoded(point if box is None else box)
@@ -62,5 +82,6 @@ def _elements(row: Row, finder: Finder) -> list[Row]:
     elements = decoded(row.get("elements"))
     in_row = "instruction" in finder.given and finder.has(row, "instruction")
     if isinstance(elements, list) and not in_row and all(isinstance(element, dict) for element in elements):
-        return elements
+        has_own = finder.find(row, "instruction") is not None and finder.has(row, "box", "point")
+        return [row] if has_own and not elements else elements
     return [row]

@@ -4,6 +4,7 @@ import hashlib
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -11,7 +12,8 @@ from typing import Any
 from groundflow.config.data import Fields, Layout
 from groundflow.data.advice import holds_annotations, list_fields, suggest_fields
 from groundflow.data.boxes import BadRecord
-from groundflow.data.fields import Finder, Row
+from groundflow.data.fields import Finder, Row, has_prediction
+from groundflow.data.files import log_repeats, merged_files
 from groundflow.data.layouts import dialogues, flat, published, tools
 from groundflow.data.layouts.entry import Entry
 from groundflow.data.names import normal_name
@@ -32,6 +34,7 @@ LAYOUTS: dict[Layout, tuple[Callable[[Row, Finder], bool], Callable[[Row, Finder
 # Training data has the same fields as these, with boxes in 0-1.
 BENCHMARKS_ONLY = ("screenspot", "screenspot-pro")
 ROWS_TRIED = 20
+PREDICTIONS = "predictions"
 
 
 class Reading:
@@ -45,15 +48,30 @@ class Reading:
     def files(
         self, files: Sequence[Path], columns: Iterable[str] = (), usual: Any = dict[str, str]
     ) -> Iterator[tuple[Path, Iterator[list[Any]]]]:
-        """Each file with its rows, in batches. One that lies among annotation files and holds none has no rows."""
-        for file in files:
-            batches = row_batches(file, dict.fromkeys(columns, False) | self.finder.columns, usual)
+        """Each file with its rows, in batches. Among several, one that adds no annotations has no rows."""
+        wanted, merged = dict.fromkeys(columns, False) | self.finder.columns, merged_files(files)
+
+        @cache
+        def are_all_logs() -> bool:
+            return all(self._other_content(next(row_batches(file, wanted), [])) for file in files)
+
+        def rows_of(file: Path, usual: Any = dict[str, str]) -> tuple[Iterator[list[Any]], str | None]:
+            batches = row_batches(file, wanted, usual)
             first = next(batches, [])
-            if len(files) > 1 and not any(self.layout_of(row) or holds_annotations(row) for row in first[:ROWS_TRIED]):
-                print(f"{file} holds no annotations, and is not read.", file=sys.stderr)
-                yield file, iter([])
-            else:
-                yield file, chain([first], batches)
+            content = self._other_content(first) if len(files) > 1 else None
+            if content is None or (content == PREDICTIONS and are_all_logs()):
+                return chain([first], batches), None
+            return iter([]), content
+
+        for file in files:
+            batches, content = rows_of(file) if file in merged else rows_of(file, usual)
+            if content:
+                print(f"{file} holds {content}, and is not read.", file=sys.stderr)
+            elif file in merged:
+                others = (other for other in files if other not in merged[merged.index(file) :])
+                seen = {self._identity(row) for other in others for batch in rows_of(other)[0] for row in batch}
+                batches = self._without(seen, file, batches)
+            yield file, batches
 
     def first_images(self, files: Sequence[Path]) -> Iterator[str]:
         """The names of each file's first few screenshots."""
@@ -85,6 +103,31 @@ class Reading:
         advice = suggest_fields(row, self.finder, ("image", "instruction", "box"))
         also = " Remove `layout`." if advice and self.layout not in (None, "rows") else ""
         return f"{fault} {list_fields(row)}{advice}{also}"
+
+    def _other_content(self, first: list[Any]) -> str | None:
+        """What a file that starts with these rows holds, if not annotations."""
+        rows = first[:ROWS_TRIED]
+        if not any(self.layout_of(row) or holds_annotations(row) for row in rows):
+            return "no annotations"
+        return PREDICTIONS if any(map(has_prediction, rows)) else None
+
+    def _without(self, seen: set[int], file: Path, batches: Iterator[list[Any]]) -> Iterator[list[Any]]:
+        repeats = 0
+        for batch in batches:
+            new = [row for row in batch if self._identity(row) not in seen]
+            repeats += len(batch) - len(new)
+            yield new
+        log_repeats(file, repeats)
+
+    def _identity(self, row: Any) -> int:
+        """The same for rows with the same screenshot, instructions and targets, whatever their other fields."""
+        try:
+            entry = self.entry(row)
+        except BadRecord:
+            return hash(repr(row))
+        texts = entry.image, entry.record and entry.record["conversations"]
+        marks = ((repr((one.instruction, one.shape)), *(one.box or one.point or ())) for one in entry.marks)
+        return hash((repr(texts), *marks))
 
     def _first_fit(self, row: Row, names: Iterable[Layout]) -> Layout | None:
         return next((name for name in names if LAYOUTS[name][0](row, self.finder)), None)

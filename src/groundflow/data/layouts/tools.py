@@ -26,8 +26,10 @@ def read_coco(row: Row, finder: Finder) -> Entry:
     size = as_size([image["width"], image["height"]]) if image.get("width") and image.get("height") else None
     entry = Entry(finder.find(image, "image"), size=size, convention="xywh-pixels")
     names = finder.names["instruction"] if "instruction" in finder.given else COCO_TEXTS
+    # Unless `fields` names it, the image's own text can only be the instruction of a lone annotation.
+    shared = [image] if "instruction" in finder.given or len(row["annotations"]) == 1 else []
     for one in row["annotations"]:
-        text = _first(reach(holder, name) for name in names for holder in (one, image))
+        text = _first(reach(holder, name) for name in names for holder in (one, *shared))
         entry.marks.append(mark(text, finder.find(one, "box") or [], row=image | one))
     return entry
 
