@@ -30,7 +30,7 @@ rule list_reads:
         directory("results/jobs/list_reads/{experiment}"),
     localrule: True
     params:
-        experiment=inputs.training.experiment,
+        experiment=inputs.training.settings,
         weights=inputs.training.weights,
     shell:
         LibraryCall("training.reads:list_reads")
