@@ -2,7 +2,7 @@
 #   snakemake -c 2 all --configfile config/examples/masks-vs-coordinates.yaml
 # For a comparison to publish, use your own backbone and data, and add `seed: [1, 2, 3]` to the sweep.
 screens:
-  few: {count: 100, seed: 1}
+  few: {count: 300, seed: 1}
   unseen: {count: 16, seed: 2}
 
 sources:
@@ -15,12 +15,14 @@ experiments:
   smol:
     backbone: HuggingFaceTB/SmolVLM-256M-Instruct
     sweep: {objective: [mask, coordinates]}
-    freeze: 15
+    freeze: vision
     queries: independent
     system_prompt: Click.
-    epochs: 8
+    epochs: 4
     batch_size: 1
-    learning_rate: 1.0e-3
+    learning_rate: 6.0e-4
     warmup_steps: 20
     lora_dropout: 0
     decoder_channels: 128
+    validation_share: 0.02
+    validation_steps: 300
