@@ -5,7 +5,8 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
 INSTALL = "$(BIN)/python" -m pip install --constraint envs/pins.txt --editable
-PYTEST = OMP_NUM_THREADS=1 "$(BIN)/python" -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+# Tests share the cores, so the threads of their jobs must not spin while they wait.
+PYTEST = OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE "$(BIN)/python" -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test test-full lint bench pins reference
 

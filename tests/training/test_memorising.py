@@ -36,7 +36,7 @@ def test_every_family_memorises_eight_screens(tiny_backbone, tmp_path):
             for each in FAMILIES
         },
     )
-    project.run("evaluate")
+    project.run("evaluate", "--cores", "1", local=False)  # A second thread only slows such small models.
     hits = {
         each: json.loads((project / f"results/eval/{each}/seen/metrics.json").read_text())["hits"] for each in FAMILIES
     }

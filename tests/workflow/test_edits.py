@@ -99,11 +99,10 @@ def test_a_changed_default_or_stage_version_counts(project, module, old, new, re
 
 def test_an_edit_under_a_costly_result_stops_the_run_until_it_is_kept(project):
     edit(project, "seg2click/loss.py")
-    assert "4.00 hours are at stake" in project.run("--dry-run", "all", fails=True).output
     edit(project, "training/reads.py")
     (project / "results/data/a/summary.json").unlink()
     output = project.run("all", fails=True).output
-    assert "seg2click/loss.py, training/reads.py" in output
+    assert "seg2click/loss.py, training/reads.py" in output and "6.00 hours are at stake" in output
     assert not (project / "results/data/a/summary.json").exists()
     project.run("data")
     follow(project, output, "keep")

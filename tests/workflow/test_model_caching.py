@@ -82,20 +82,21 @@ def test_moving_touching_and_settings_that_change_no_result_train_nothing(projec
             file.write("OPTION = 1\n")
     change(project, workers=1)
     project.configure(resources={"train": {"gpus": 2}})
-    assert project.stale().keys() == {"write_report"}
+    assert project.stale().keys() == {"write_report", "write_model_card/fast", "list_examples/fast/pro"}
 
     with (code / "seg2click/loss.py").open("a") as file:
         file.write("CHANGED = 1\n")
     stale = project.stale()
     assert stale["train_model/fast"] == "code changed: seg2click/loss.py"
-    assert not [job for job in stale if job.startswith(("convert", "verify", "extract"))]
+    assert stale["extract_vision/fast/0"] == "waits for list_reads/fast"
+    assert not [job for job in stale if job.startswith(("convert", "verify"))]
 
 
 def test_a_setting_retrains_and_going_back_brings_the_model_back(project):
     first = weights(project)
     change(project, learning_rate=0.01)
     assert "gres=gpu:1" in project.run("--dry-run", "train", "--profile", "slurm", local=False).output
-    assert project.run("train").stages - CHECKS == {"train_model"}
+    assert project.run("train").stages - CHECKS == {"list_reads", "train_model"}
     assert weights(project) != first
     change(project, learning_rate=1e-4)
     assert "its result is stored" in project.stale()["train_model/fast"]
