@@ -106,7 +106,7 @@ def test_an_edit_under_a_costly_result_stops_the_run_until_it_is_kept(project):
     assert not (project / "results/data/a/summary.json").exists()
     project.run("data")
     follow(project, output, "keep")
-    assert project.run("all").computed == set()
+    assert project.run("all").computed == {"validate_prefeatures/fast"}  # It is cheap, and under nothing costly.
     assert re.search("Made with other code in seg2click/loss.py.*train_model/fast", project.groundflow("status"))
     edit(project, "seg2click/loss.py", new="AGAIN = True\n")
     project.run("--dry-run", "all", fails=True)
