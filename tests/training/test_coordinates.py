@@ -164,3 +164,16 @@ def test_validation_generates_and_leaves_the_run_alone(tiny_backbone, tmp_path):
         losses.append(loop.progress.losses)
     assert losses[0] == losses[1]
     assert loop.validate()[1] == loop.loader.selection.summary["validation"]["targets"]
+
+
+def test_validation_shows_a_screenshot_as_training_does(tiny_backbone, tmp_path):
+    run = prepared_run(tmp_path, tiny_backbone("smolvlm"), range(3), **SETTINGS, validation_share=0.1)
+    (image, _), shown = colour_screen(0), []
+
+    def make_generator(backbone, experiment):
+        shown.append(backbone.processor.show(image).pixels.grid)
+        return point_generator(backbone, experiment)
+
+    loop = TrainingLoop(run.loader(), run.folder("model"), make_generator=make_generator)
+    loop.validate()
+    assert shown == [loop.loader.objective.processor.grid(*image.size)]

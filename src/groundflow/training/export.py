@@ -57,7 +57,8 @@ def merged_backbone(
             if weight.requires_grad:
                 weight.data.copy_(weights[name])
         adapted.merge_and_unload(safe_merge=True)
-    setattr(backbone.model.config, RECORDED_BUDGET, backbone.processor.max_pixels)
+    for config in (backbone.model.config, backbone.processor.config):  # Validation shows screenshots by the second.
+        setattr(config, RECORDED_BUDGET, backbone.processor.max_pixels)
     return backbone.eval()
 
 
