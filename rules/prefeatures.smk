@@ -115,5 +115,6 @@ rule validate_prefeatures:
     params:
         experiment=inputs.training.data_settings,
         store=inputs.training.store,
+        threads=THREADS,
     shell:
-        LibraryCall("training.prefeatures:validate", on="cores", resumes=True, stored_as="validation.json")
+        LibraryCall("training.expected:validate", on="cores", resumes=True, stored_as="validation.json")

@@ -15,7 +15,8 @@ from groundflow.prefeatures.extract import extract_vision
 from groundflow.prefeatures.manifest import write_manifest
 from groundflow.prefeatures.pool import Pool, read_shard_list
 from groundflow.training.batches import BatchLoader
-from groundflow.training.prefeatures import extract_crops, extract_language, validate
+from groundflow.training.expected import validate
+from groundflow.training.prefeatures import extract_crops, extract_language
 from groundflow.training.reads import list_reads
 from groundflow.training.selection import select
 

@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from qwen_vl_utils import smart_resize
 
-from groundflow.backbones.loading import load_backbone, load_processor
+from groundflow.backbones.loading import load_backbone
+from groundflow.backbones.processor import load_processor
 from groundflow.data.samples import Sample, Turn
 from groundflow.errors import UserError
 from groundflow.seg2click.dialogue import DialogueBuilder
-from groundflow.seg2click.pointers import add_pointer_tokens
+from groundflow.seg2click.embeddings import add_pointer_tokens
 from tests.plain import noise
 from tests.tiny_models import FAMILIES, QWEN_FAMILIES, save_tiny_backbone
 

@@ -41,8 +41,9 @@ def test_generated_screens_rest_on_their_tables_and_styles():
 def test_only_families_are_imported_by_name():
     """A closure could not follow it."""
     names = [path.relative_to(PACKAGE).as_posix() for path in PACKAGE.glob("*/**/*.py")]
-    by_name = [name for name in names if is_keyed(name) and "import_module" in (PACKAGE / name).read_text()]
-    assert by_name == ["backbones/loading.py"]
+    sources = {name: (PACKAGE / name).read_text() for name in names if is_keyed(name)}
+    by_name = {name for name, source in sources.items() if "import_module" in source or "resolve_name" in source}
+    assert by_name == {"backbones/loading.py", "backbones/processor.py"}
 
 
 def test_reformatting_any_module_keeps_its_digest():

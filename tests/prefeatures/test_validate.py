@@ -53,7 +53,7 @@ FAULTS = {
     "features: the tensor is missing": lambda fields: fields.pop("features"),
     "transforms: the tensor is missing": lambda fields: fields.pop("transforms"),
     "deepstack.0: this tensor was not asked for": setting("deepstack.0", lambda _: torch.ones(1)),
-    "features: it is torch.float32, not BF16": setting("features", lambda old: old.float()),
+    "features: it is float32, not BF16": setting("features", lambda old: old.float()),
     "features: it has values that are not finite": setting("features", spoiled(torch.nan)),
     "features: it has values that are not": setting("features", spoiled(-torch.inf)),
     "features: its shape is [32, 63], not [tokens, 64]": setting("features", lambda old: old[:, 1:]),

@@ -12,7 +12,7 @@ from groundflow.cli.main import main
 from groundflow.errors import UserError
 from groundflow.seg2click.decoder import MaskDecoder
 from groundflow.seg2click.dialogue import DialogueBuilder
-from groundflow.seg2click.pointers import add_pointer_tokens
+from groundflow.seg2click.embeddings import add_pointer_tokens
 from tests.plain import noise
 from tests.tiny_models import FAMILIES
 

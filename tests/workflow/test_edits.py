@@ -70,6 +70,7 @@ def test_what_changes_no_result_computes_nothing(project):
     for path in (project / "code/groundflow").rglob("*.py"):
         path.write_text(f'"""Another docstring."""\n{ast.unparse(ast.parse(path.read_bytes()))}\n# a comment\n')
     edit(project, "backbones/families/smolvlm.py")
+    edit(project, "backbones/families/smolvlm_processor.py")
     edit(project, "backbones/families/qwen3_5.py")
     edit(project, "config/training.py", "    max_steps:", "    novel: bool = False\n    max_steps:")
     change(project, max_pixels=5_720_064, queries="conversation", workers=1)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +17,6 @@ from groundflow.backbones.prompt import Pieces, Prompt
 
 
 class Backbone(nn.Module, ABC):
-    processor_class: ClassVar[type[Processor]]
     pixel_mean: Tensor
     pixel_std: Tensor
 
@@ -26,7 +25,7 @@ class Backbone(nn.Module, ABC):
         self.model = model
         self.processor = processor
         self.text_model.config._attn_implementation = FOREST
-        images = processor.native.image_processor
+        images = processor.image_processor
         self.register_buffer("pixel_mean", torch.tensor(images.image_mean) * 255, persistent=False)
         self.register_buffer("pixel_std", torch.tensor(images.image_std) * 255, persistent=False)
 

@@ -21,7 +21,7 @@ class Chat:
 
     def __init__(self, processor: Processor, *, reasoning: bool = False) -> None:
         self.processor, self.reasoning = processor, reasoning
-        saved = [processor.native.chat_template, processor.tokenizer.chat_template]
+        saved = [processor.saved_chat_template, processor.tokenizer.chat_template]
         templates = [each.get("default") if isinstance(each, dict) else each for each in saved]
         # A tokenizer may still have the template of the language model that it came from, which knows no images.
         self.template = next((each for each in templates if each and "image" in each), processor.chat_template)

@@ -12,14 +12,15 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
+from transformers import AutoProcessor
 
 from groundflow.backbones.devices import local_device, resolve_dtype
 from groundflow.backbones.families.florence2_decoder import StaticDecoding, decoder_step
-from groundflow.backbones.loading import native_processor
 from groundflow.backbones.packing.forest import to_device
 from groundflow.backbones.prompt import Pieces
+from groundflow.backbones.readable import processor_files
 from groundflow.backbones.spelling import Spelling
-from groundflow.backbones.weights import load_weights, readable_copy
+from groundflow.backbones.weights import load_weights
 from groundflow.backbones.writer import Query
 from groundflow.cache.record import note
 from groundflow.config.base import Precision
@@ -47,8 +48,8 @@ class Florence2:
         """On the local rank's device. It is compiled only on a GPU, as a CPU would need a C++ compiler."""
         device = local_device()
         model = load_weights(folder, resolve_dtype(precision, device), device)
-        with readable_copy(folder) as copy:
-            processor = native_processor(folder, copy)
+        with processor_files(folder) as files:
+            processor = AutoProcessor.from_pretrained(files, trust_remote_code=False)
         compile = compile and device.type == "cuda"
         precision_used = str(model.dtype).removeprefix("torch.")
         note(

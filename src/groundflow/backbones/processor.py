@@ -1,21 +1,30 @@
-"""The weightless half of a backbone: the one resize, the tokenizer and the chat framing."""
+"""The weightless half of a backbone: the one resize, the tokenizer and the chat framing. It works without torch."""
+
+from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from copy import copy
+from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
-import torch
 from PIL import Image
+from transformers import AutoConfig, AutoImageProcessor, AutoTokenizer, ProcessorMixin
 
-from groundflow.backbones.clips import Clip
 from groundflow.backbones.grid import Grid, Pixels
 from groundflow.backbones.prompt import Pieces, Prompt, text_prompt
+from groundflow.backbones.readable import processor_files
+from groundflow.backbones.registry import family_of, pixel_budget
 from groundflow.backbones.spelling import Spelling
+from groundflow.backbones.support import check_supported
 from groundflow.config.base import MIN_PIXELS
 from groundflow.data.images import MAX_ASPECT_RATIO
 from groundflow.errors import UserError
+
+if TYPE_CHECKING:
+    from groundflow.backbones.clips import Clip
 
 
 class Shown(NamedTuple):
@@ -40,12 +49,14 @@ class Processor(ABC):
     answer_separator: ClassVar[str]
     """What stands between the assistant's name and its answer."""
 
-    def __init__(self, folder: Path, config: Any, native: Any, max_pixels: int) -> None:
+    def __init__(self, folder: Path, max_pixels: int) -> None:
         self.folder = folder
-        self.config = config
         self.min_pixels, self.max_pixels = MIN_PIXELS, max_pixels
-        self.native = native
-        self.tokenizer = self.native.tokenizer
+        with processor_files(folder) as files:
+            self.config = config = AutoConfig.from_pretrained(files, trust_remote_code=False)
+            self.tokenizer = AutoTokenizer.from_pretrained(files, config=config, trust_remote_code=False)
+            self.image_processor = AutoImageProcessor.from_pretrained(files, trust_remote_code=False)
+            self.saved_chat_template = ProcessorMixin.get_processor_dict(files)[0].get("chat_template")
         self.spelling = Spelling(self.tokenizer)
         self.end_of_turn = self.token(self.end_of_turn_token)
         self.image_id = self.token(self.image_token)
@@ -54,6 +65,15 @@ class Processor(ABC):
                 f"{folder}: the tokenizer gives {self.image_token} the id {self.image_id}, "
                 f"but config.json says {config.image_token_id}. They are not from one model."
             )
+
+    @cached_property
+    def native(self) -> Any:
+        """transformers' own processor, around the same tokenizer and image processor. It needs torch."""
+        from transformers import AutoProcessor
+
+        with processor_files(self.folder) as files:
+            parts = {"tokenizer": self.tokenizer, "image_processor": self.image_processor}
+            return AutoProcessor.from_pretrained(files, trust_remote_code=False, **parts)
 
     @property
     def hidden_size(self) -> int:
@@ -108,6 +128,8 @@ class Processor(ABC):
         return grid.cols * self.cell, grid.rows * self.cell
 
     def pixels(self, image: Image.Image) -> Pixels:
+        import torch  # Late, as the CPU stages look at no pixels.
+
         grid = self.grid(*image.size)
         resized = image.resize(self.resized_size(grid), Image.Resampling.BICUBIC)
         return Pixels(torch.from_numpy(np.array(resized)), grid)
@@ -141,3 +163,9 @@ class Processor(ABC):
 
     def save(self, folder: Path) -> None:
         self.native.save_pretrained(folder)
+
+
+def load_processor(folder: str | Path, *, max_pixels: int | None = None) -> Processor:
+    folder = Path(folder)
+    check_supported(folder)
+    return resolve_name(family_of(folder).processor)(folder, pixel_budget(folder, max_pixels))

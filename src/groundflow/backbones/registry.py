@@ -10,8 +10,9 @@ from groundflow.errors import UserError
 
 
 class Family(NamedTuple):
-    module: str
-    backbone_class: str
+    backbone: str
+    """Its class, as `module:name`."""
+    processor: str
     max_pixels: int
     """The default pixel budget of a mask model's screenshot."""
     own_pixels: Callable[[dict[str, Any]], tuple[int, int]]
@@ -31,13 +32,17 @@ def _by_side(saved: dict[str, Any]) -> tuple[int, int]:
 
 QWEN_PIXELS = 5_720_064
 FOUR_TILES = 4 * 512 * 512
+_IN = "groundflow.backbones.families"
+_SMOLVLM = Family(f"{_IN}.smolvlm:SmolVLM", f"{_IN}.smolvlm_processor:SmolVLMProcessor", FOUR_TILES, _by_side)
 FAMILIES = {
-    "qwen2_vl": Family("groundflow.backbones.families.qwen2_vl", "Qwen2VL", QWEN_PIXELS, _by_area),
-    "qwen2_5_vl": Family("groundflow.backbones.families.qwen2_5_vl", "Qwen25VL", QWEN_PIXELS, _by_area),
-    "qwen3_vl": Family("groundflow.backbones.families.qwen3_vl", "Qwen3VL", QWEN_PIXELS, _by_area),
-    "qwen3_5": Family("groundflow.backbones.families.qwen3_5", "Qwen35", QWEN_PIXELS, _by_area),
-    "idefics3": Family("groundflow.backbones.families.smolvlm", "SmolVLM", FOUR_TILES, _by_side),
-    "smolvlm": Family("groundflow.backbones.families.smolvlm", "SmolVLM", FOUR_TILES, _by_side),
+    "qwen2_vl": Family(f"{_IN}.qwen2_vl:Qwen2VL", f"{_IN}.qwen_processors:Qwen2VLProcessor", QWEN_PIXELS, _by_area),
+    "qwen2_5_vl": Family(
+        f"{_IN}.qwen2_5_vl:Qwen25VL", f"{_IN}.qwen_processors:Qwen25VLProcessor", QWEN_PIXELS, _by_area
+    ),
+    "qwen3_vl": Family(f"{_IN}.qwen3_vl:Qwen3VL", f"{_IN}.qwen_processors:Qwen3VLProcessor", QWEN_PIXELS, _by_area),
+    "qwen3_5": Family(f"{_IN}.qwen3_5:Qwen35", f"{_IN}.qwen_processors:Qwen35Processor", QWEN_PIXELS, _by_area),
+    "idefics3": _SMOLVLM,
+    "smolvlm": _SMOLVLM,
 }
 PROCESSOR_CONFIGS = ("processor_config.json", "preprocessor_config.json")
 RENAMED_CLASSES = {"Qwen2_5_VLImageProcessor": "Qwen2VLImageProcessor"}

@@ -1,9 +1,6 @@
 """Loads a model's weights and its adapter. Every weight of the model is filled, and every saved one is used."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
@@ -11,26 +8,11 @@ from safetensors import SafetensorError
 from torch import nn
 from transformers import AutoModelForImageTextToText
 
-from groundflow.backbones.folders import model_files, unmerged_adapters
-from groundflow.backbones.registry import PROCESSOR_CONFIGS, RENAMED_CLASSES, RENAMED_WEIGHTS
-from groundflow.backbones.support import ELSEWHERE, check_supported
+from groundflow.backbones.folders import unmerged_adapters
+from groundflow.backbones.readable import readable_copy
+from groundflow.backbones.registry import RENAMED_WEIGHTS
+from groundflow.backbones.support import ELSEWHERE
 from groundflow.errors import UserError
-
-
-@contextmanager
-def readable_copy(folder: Path) -> Iterator[Path]:
-    """Links to the model's files, as transformers can read them. It sees no adapter, and so applies none twice."""
-    check_supported(folder)
-    with TemporaryDirectory() as copy:
-        for name, file in model_files(folder).items():
-            if name in PROCESSOR_CONFIGS:
-                content = file.read_bytes()
-                for old, new in RENAMED_CLASSES.items():
-                    content = content.replace(old.encode(), new.encode())
-                Path(copy, name).write_bytes(content)
-            else:
-                Path(copy, name).symlink_to(file.resolve())
-        yield Path(copy)
 
 
 def load_weights(folder: Path, dtype: torch.dtype, device: torch.device) -> Any:

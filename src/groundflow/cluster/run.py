@@ -15,6 +15,7 @@ from groundflow.cache.locks import locked
 from groundflow.cache.record import RunRecord, hardware, packages
 from groundflow.cache.store import JOBS, Store, link
 from groundflow.cache.upkeep import set_shards_aside
+from groundflow.cluster import without_torch
 from groundflow.cluster.causes import Causes
 from groundflow.cluster.launch import launch
 from groundflow.cluster.order import Order
@@ -126,6 +127,8 @@ def _refuse_changed_inputs(keys: Keys, entry: Entry) -> None:
 
 if __name__ == "__main__":
     given: Order = pickle.loads(Path(sys.argv[1]).read_bytes())
+    if given.job.stage in without_torch.STAGES:
+        without_torch.hide_torch()
     causes = Causes(given.job.log)
     causes.clear()
     with causes.recorded(when_stopped=requeue_if_preempted):

@@ -66,11 +66,13 @@ class Keys:
         return recipe
 
     def code(self, modules: set[str], models: list[Model]) -> dict[str, str]:
-        """A family's file is imported by name, so only the models' own families count."""
-        if "backbones/loading.py" in self._modules(frozenset(modules)):
-            for model in models:
-                with suppress(UserError):
-                    modules = modules | {family_of(self.folder(model)).module}
+        """A family's files are imported by name, so only the models' own families count."""
+        imported = self._modules(frozenset(modules))
+        for model in models if "backbones/processor.py" in imported else ():
+            with suppress(UserError):
+                family = family_of(self.folder(model))
+                classes = [family.processor, *([family.backbone] if "backbones/loading.py" in imported else [])]
+                modules = modules | {name.partition(":")[0] for name in classes}
         return self._modules(frozenset(modules))
 
     def expand(self, part: FromDisk | BySource | Settings | PixelBudget) -> Any:

@@ -16,9 +16,9 @@ from tqdm import tqdm
 from groundflow.backbones.base import Backbone
 from groundflow.backbones.devices import local_device, resolve_precision
 from groundflow.backbones.grid import Grid, Pixels
-from groundflow.backbones.loading import load_backbone, load_processor
+from groundflow.backbones.loading import load_backbone
 from groundflow.backbones.packing.prefetch import Prefetcher, pack
-from groundflow.backbones.processor import Processor
+from groundflow.backbones.processor import Processor, load_processor
 from groundflow.cache.files import write_atomically
 from groundflow.cache.locks import locked
 from groundflow.cache.record import note
@@ -29,6 +29,7 @@ from groundflow.data.samples import Sample
 from groundflow.data.sources import SourceFiles
 from groundflow.errors import UserError
 from groundflow.prefeatures import schema
+from groundflow.prefeatures.fields import Fields, describe, vision_fields
 from groundflow.prefeatures.pool import BUDGET, SCREENSHOTS, Pool, write_shard_list
 from groundflow.prefeatures.reader import Prefeatures
 from groundflow.prefeatures.writer import ShardWriter
@@ -58,7 +59,7 @@ class Extraction:
     settings: ModelSettings
     processor: Processor
     load: Callable[[Wanted], Any]
-    compute: Callable[[Backbone, list[Any]], list[schema.Fields]]
+    compute: Callable[[Backbone, list[Any]], list[Fields]]
     load_backbone: Callable[[torch.device, Precision], Backbone]
     input_folder: Path | None = None
     """The pool folder of the features that this block is computed from."""
@@ -79,7 +80,7 @@ class Extraction:
                 with ShardWriter(folder / f".{shard}-of-{shards}.draft", self.block) as writer:
                     computed = self._computed(missing, precision)
                     for each, fields in tqdm(computed, f"Extracting {self.block}", len(missing)):
-                        writer.add(each.name, *schema.describe(each.screenshot, each.size, each.grid, fields))
+                        writer.add(each.name, *describe(each.screenshot, each.size, each.grid, fields))
                 used.update(writer.shards)
         write_shard_list(pool.store, used, out)
         write_json(out / BUDGET, self.processor.max_pixels)
@@ -96,7 +97,7 @@ class Extraction:
         return "bf16" if file.read_text().strip() == "bf16" else "fp32"
 
     @torch.no_grad()
-    def _computed(self, missing: list[Wanted], precision: Precision) -> Iterator[tuple[Wanted, schema.Fields]]:
+    def _computed(self, missing: list[Wanted], precision: Precision) -> Iterator[tuple[Wanted, Fields]]:
         device = local_device()
         packs = list(pack(missing, lambda each: each.tokens, PACK_TOKENS[device.type]))
         with closing(Prefetcher(partial(_load_all, self.load), packs, device)) as loaded:
@@ -161,5 +162,5 @@ def _load_pixels(processor: Processor, wanted: Wanted) -> Pixels:
     return processor.pixels(open_image(wanted.origin, wanted.screenshot))
 
 
-def _compute_vision(backbone: Backbone, screenshots: list[Pixels]) -> list[schema.Fields]:
-    return [schema.vision_fields(vision) for vision in backbone.vision(screenshots)]
+def _compute_vision(backbone: Backbone, screenshots: list[Pixels]) -> list[Fields]:
+    return [vision_fields(vision) for vision in backbone.vision(screenshots)]

@@ -1,17 +1,24 @@
 """Finding an entry among shards, and reading it by memory map."""
 
+from __future__ import annotations
+
+import json
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from groundflow.errors import UserError
-from groundflow.prefeatures.schema import HEADER_KEY, SCHEMA_VERSION, Fields, Header
+from groundflow.prefeatures.schema import HEADER_KEY, SCHEMA_VERSION, Header
+
+if TYPE_CHECKING:
+    from groundflow.prefeatures.fields import Fields
 
 
 class Versioned(msgspec.Struct):
@@ -19,9 +26,9 @@ class Versioned(msgspec.Struct):
 
 
 class Shard:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, framework: str = "pt") -> None:
         try:
-            self._file: Any = safe_open(path, "pt")
+            self._file: Any = safe_open(path, framework)
             described = (self._file.metadata() or {}).get(HEADER_KEY, "{}")
             version = msgspec.json.decode(described, type=Versioned).version
             if version != SCHEMA_VERSION:
@@ -36,6 +43,33 @@ class Shard:
 
     def fields(self, name: str) -> Fields:
         return {field: self._file.get_tensor(f"{name}/{field}") for field in self._fields[name]}
+
+
+class Raw(NamedTuple):
+    """A tensor without torch. NumPy has no BF16, so those values are their bits."""
+
+    dtype: str
+    values: NDArray[Any]
+
+
+class RawShard(Shard):
+    """safetensors checks the file, but gives BF16 only to torch. So this finds the bytes by the file's own table."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, "numpy")
+        content = np.memmap(path, mode="r")
+        start = 8 + int.from_bytes(content[:8].tobytes(), "little")
+        self._table, self._data = json.loads(content[8:start].tobytes()), np.asarray(content[start:])
+
+    def raw_fields(self, name: str) -> dict[str, Raw]:
+        return {field: self._raw(f"{name}/{field}") for field in self._fields[name]}
+
+    def _raw(self, key: str) -> Raw:
+        listed = self._table[key]
+        if listed["dtype"] == "BF16":
+            return Raw("bfloat16", self._data[slice(*listed["data_offsets"])].view("<u2").reshape(listed["shape"]))
+        values = self._file.get_tensor(key)
+        return Raw(values.dtype.name, values)
 
 
 class Prefeatures:

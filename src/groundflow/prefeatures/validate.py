@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import torch
 from tqdm import tqdm
 
 from groundflow.backbones.grid import Grid
@@ -14,7 +13,7 @@ from groundflow.data.jsonl import write_json
 from groundflow.errors import UserError
 from groundflow.prefeatures.checks import faults
 from groundflow.prefeatures.manifest import ListedShard, read_manifest
-from groundflow.prefeatures.reader import Shard
+from groundflow.prefeatures.reader import RawShard
 from groundflow.prefeatures.schema import SCHEMA_VERSION
 
 
@@ -27,12 +26,12 @@ class Expected(NamedTuple):
 Blocks = dict[str, dict[str, Expected]]
 
 
-def validate_shards(expected: Blocks, hidden: int, manifest_folder: Path, store: Path, out: Path) -> None:
+def validate_shards(expected: Blocks, hidden: int, manifest_folder: Path, store: Path, out: Path, threads: int) -> None:
     """The shards that have passed are listed in `out` as it goes, and a run after a kill does not read them again."""
     shards, log = read_manifest(manifest_folder).shards, out / ".passed"
     passed = set(log.read_text().split()) if log.exists() else set()
     seen: set[str] = set()
-    workers = ThreadPoolExecutor(torch.get_num_threads())
+    workers = ThreadPoolExecutor(threads)
     try:
         checked = workers.map(partial(_check_shard, store, expected, hidden, passed), shards)
         with log.open("a", buffering=1) as file:
@@ -53,7 +52,7 @@ def validate_shards(expected: Blocks, hidden: int, manifest_folder: Path, store:
 def _check_shard(store: Path, expected: Blocks, hidden: int, passed: set[str], listed: ListedShard) -> set[str]:
     """The names of the expected entries in it. It may hold others, for other experiments."""
     path = store / listed.path
-    shard = Shard(path)
+    shard = RawShard(path)
     block, entries = shard.header.block, shard.header.entries
     if block not in expected:
         raise UserError(f"Shard {path}, field block: {block} was not asked for, only {list(expected)}.")
@@ -62,7 +61,7 @@ def _check_shard(store: Path, expected: Blocks, hidden: int, passed: set[str], l
         return names
     for name in sorted(names):
         image, grid, rows = expected[block][name]
-        for field, fault in faults(entries[name], shard.fields(name), grid, rows, hidden):
+        for field, fault in faults(entries[name], shard.raw_fields(name), grid, rows, hidden):
             raise UserError(f"Shard {path}, screenshot {image} ({entries[name].screenshot}), field {field}: {fault}.")
     if sha256_file(path) != listed.sha256:
         raise UserError(f"Shard {path}, field sha256: its bytes have changed. Delete it, and run the workflow again.")

@@ -10,7 +10,8 @@ from safetensors.torch import save_file
 
 from groundflow.cache.digests import sha256_file
 from groundflow.cache.files import sync
-from groundflow.prefeatures.schema import HEADER_KEY, SCHEMA_VERSION, Entry, Fields, Header
+from groundflow.prefeatures.fields import Fields
+from groundflow.prefeatures.schema import HEADER_KEY, SCHEMA_VERSION, Entry, Header
 
 SHARD_BYTES = 1 << 29
 SHARD_SECONDS = 60

@@ -1,18 +1,22 @@
 """The one builder of Seg2Click prompts, for training and for prediction."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
-from torch import Tensor
 
 from groundflow.backbones.grid import Grid
-from groundflow.backbones.packing.forest import to_device
 from groundflow.backbones.processor import Processor
 from groundflow.backbones.prompt import Pieces, Prompt
 from groundflow.data.samples import Box, Sample, Turn
 from groundflow.seg2click.pointers import pointer_ids
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 SYSTEM_PROMPT = "You operate a screen. Point at what the user asks for."
 CLICK = Turn("assistant", ["pyautogui.click(", ")"])
@@ -27,6 +31,8 @@ class Dialogue:
 
     def read(self, states: Tensor) -> tuple[Tensor, Tensor]:
         """The states at the image's tokens, in the grid's order, and those at the queries."""
+        from groundflow.backbones.packing.forest import to_device  # Late, as the CPU stages build dialogues too.
+
         places = to_device(np.concatenate([self.prompt.image_slots, self.queries]), states.device)
         image, queries = states.index_select(0, places).split([self.grid.tokens, len(self.queries)])
         return image, queries

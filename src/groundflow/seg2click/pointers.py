@@ -1,10 +1,7 @@
-"""Seg2Click's five tokens, in a tokenizer and in a model."""
+"""Seg2Click's five tokens, in a tokenizer."""
 
 from typing import NamedTuple
 
-import torch
-
-from groundflow.backbones.base import Backbone
 from groundflow.backbones.processor import Processor
 from groundflow.errors import UserError
 
@@ -36,22 +33,4 @@ def pointer_ids(processor: Processor) -> PointerIds:
                 f"{processor.folder}: the tokenizer gives <|{name}|> the id {getattr(ids, name)}, "
                 f"but config.json says {recorded}. They are not from one checkpoint."
             )
-    return ids
-
-
-@torch.no_grad()
-def add_pointer_tokens(backbone: Backbone) -> PointerIds:
-    """New rows start at the mean of the rows that the tokenizer could reach, which leaves out padding rows."""
-    model, tokenizer = backbone.model, backbone.processor.tokenizer
-    reachable, rows = len(tokenizer), model.get_input_embeddings().num_embeddings
-    if rows < reachable:
-        raise UserError(f"{backbone.processor.folder}: the tokenizer has {reachable} tokens, and the model {rows}.")
-    ids = pointer_ids(backbone.processor)
-    if len(tokenizer) > reachable:
-        model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
-        for matrix in (model.get_input_embeddings().weight, model.get_output_embeddings().weight):
-            matrix[reachable:] = matrix[:reachable].mean(dim=0, dtype=torch.float32)
-        model.requires_grad_(False)
-    for name in RECORDED:
-        setattr(model.config, f"{name}_token_id", getattr(ids, name))
     return ids

@@ -11,8 +11,9 @@ from torch import Tensor
 from groundflow.backbones.grid import Pixels, Vision
 from groundflow.config.training import TrainedExperiment
 from groundflow.data.sources import SourceFiles
+from groundflow.prefeatures.fields import states_entering_block, stored_vision
 from groundflow.prefeatures.reader import Prefeatures
-from groundflow.prefeatures.schema import language_id, states_entering_block, stored_vision
+from groundflow.prefeatures.schema import language_id
 from groundflow.seg2click.dialogue import Dialogue
 from groundflow.training.objectives import Objective, objective_of
 from groundflow.training.schedule import Draw, Pack, Size

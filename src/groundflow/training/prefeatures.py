@@ -1,4 +1,4 @@
-"""Which prefeatures an experiment reads: extracting those that rest on its records, and validating them all."""
+"""Extracting the prefeatures that rest on an experiment's records."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,12 +10,11 @@ from groundflow.config.training import Cut, TrainedExperiment
 from groundflow.data.sources import SourceFiles
 from groundflow.prefeatures import schema
 from groundflow.prefeatures.extract import Extraction, Wanted, vision_extraction, wanted_vision
+from groundflow.prefeatures.fields import Fields, language_fields, stored_vision
 from groundflow.prefeatures.pool import Pool, read_shard_list
-from groundflow.prefeatures.validate import Blocks, Expected, validate_shards
 from groundflow.seg2click.dialogue import Dialogue
 from groundflow.training.batches import BatchLoader
 from groundflow.training.reads import draws_read
-from groundflow.training.schedule import Draw
 
 
 def extract_crops(
@@ -64,47 +63,16 @@ def extract_language(
     extraction.run(wanted, pool, shard, shards, out)
 
 
-def validate(
-    experiment: TrainedExperiment,
-    backbone: Path,
-    selection: Path,
-    manifest_folder: Path,
-    store: Path,
-    out: Path,
-    reads: Path | None = None,
-) -> None:
-    loader = BatchLoader.of(experiment, backbone, selection)
-    expected = _expected(loader, draws_read(experiment, loader.selection, reads)) if experiment.stores_vision else {}
-    validate_shards(expected, loader.objective.processor.hidden_size, manifest_folder, store, out)
-
-
-def _expected(loader: BatchLoader, draws: list[Draw]) -> Blocks:
-    experiment, processor = loader.objective.experiment, loader.objective.processor
-    per_token = ["features", *(f"deepstack.{n}" for n in range(processor.deepstack_levels))]
-    vision, language = {}, {}
-    for draw in draws:
-        sample = loader.view(draw).sample
-        grid = processor.grid(sample.width, sample.height)
-        vision[sample.sha256] = Expected(sample.image, grid, dict.fromkeys(per_token, grid.tokens))
-        if experiment.stores_language:
-            dialogue = loader.objective.dialogue(sample)
-            whole = experiment.freeze == "all"
-            rest = {"queries": len(dialogue.queries)} if whole else {"text": len(dialogue.prompt) - grid.tokens}
-            name = schema.language_id(sample.sha256, dialogue)
-            language[name] = Expected(sample.image, grid, {"features": grid.tokens} | rest)
-    return {schema.VISION: vision} | ({schema.language_block(experiment.freeze): language} if language else {})
-
-
 def _load_crop(loader: BatchLoader, wanted: Wanted) -> Pixels:
     return loader.objective.processor.pixels(loader.image(wanted.origin))
 
 
 def _load_record(loader: BatchLoader, wanted: Wanted) -> tuple[Dialogue, Vision]:
     dialogue = loader.objective.dialogue(loader.view(wanted.origin).sample)
-    return dialogue, schema.stored_vision(loader.prefeatures[wanted.screenshot])
+    return dialogue, stored_vision(loader.prefeatures[wanted.screenshot])
 
 
-def _compute_language(cut: Cut, backbone: Backbone, records: list[tuple[Dialogue, Vision]]) -> list[schema.Fields]:
+def _compute_language(cut: Cut, backbone: Backbone, records: list[tuple[Dialogue, Vision]]) -> list[Fields]:
     dialogues, visions = zip(*records, strict=True)
     states = backbone.language([each.prompt for each in dialogues], visions, stop=cut if isinstance(cut, int) else None)
-    return [schema.language_fields(each, dialogue, cut) for each, dialogue in zip(states, dialogues, strict=True)]
+    return [language_fields(each, dialogue, cut) for each, dialogue in zip(states, dialogues, strict=True)]

@@ -15,7 +15,7 @@ from groundflow.data.jsonl import IndexedJsonl, iter_jsonl, write_index, write_j
 from groundflow.data.samples import LabelScore, Sample
 from groundflow.data.sources import SourceFiles
 from groundflow.errors import UserError
-from groundflow.training.objectives import objective_of
+from groundflow.training.prompts import prompts_of
 from groundflow.training.selected import Selected
 
 
@@ -26,7 +26,7 @@ def select(
     label_scores: Mapping[str, Path],
     out: Path,
 ) -> None:
-    objective = objective_of(experiment, backbone)
+    prompts = prompts_of(experiment, backbone)
     left_out = Counter(max_targets=0, min_label_score=0)
     tokens, targets, screenshots, too_long = [], [], [], []
     own_prompts: Counter[str | None] = Counter()
@@ -40,7 +40,7 @@ def select(
                 left_out["max_targets"] += len(whole.boxes) - len(limited.boxes)
                 left_out["min_label_score"] += len(limited.boxes) - len(sample.boxes)
                 if sample.boxes:
-                    tokens.append(len(objective.dialogue(sample).prompt))
+                    tokens.append(len(prompts.dialogue(sample).prompt))
                     targets.append(len(sample.boxes))
                     own_prompts[sample.system] += 1
                     screenshots.append(_lottery(sample.sha256, experiment.validation_seed))
@@ -66,7 +66,7 @@ def select(
     }
     # Where every record brings its own, the default is a prompt that the model will never have seen.
     is_seen = experiment.system_prompt is not None or None in own_prompts
-    system_prompt = objective.system_prompt if is_seen else own_prompts.most_common(1)[0][0]
+    system_prompt = prompts.system_prompt if is_seen else own_prompts.most_common(1)[0][0]
     summary = {"version": 1, **counts, "targets_left_out": left_out, "longest": max(tokens)}
     write_json(out / "selection.json", summary | {"system_prompt": system_prompt})
 

@@ -1,10 +1,8 @@
 """What the four Qwen families share: one resized image, cut into patches, and three-axis positions."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import vision_utils
@@ -12,65 +10,13 @@ from transformers.utils import is_flash_attn_2_available
 
 from groundflow.backbones.base import Backbone
 from groundflow.backbones.clips import Clip
+from groundflow.backbones.families.qwen_processors import MERGE
 from groundflow.backbones.families.qwen_video import frame_pairs, video_prompt, video_run
-from groundflow.backbones.grid import Grid, Pixels, Vision
+from groundflow.backbones.grid import Pixels, Vision
 from groundflow.backbones.packing.attention import FRAMES, FrameLengths
 from groundflow.backbones.packing.forest import to_device
 from groundflow.backbones.processor import Processor
 from groundflow.backbones.prompt import Pieces, Prompt
-from groundflow.backbones.sizes import fitted_size
-from groundflow.errors import UserError
-
-MERGE = 2
-
-
-class QwenProcessor(Processor):
-    axes = 3
-    image_token = "<|image_pad|>"
-    image_placeholder = "<|vision_start|><|image_pad|><|vision_end|>"
-    chat_template = (
-        "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{% for part in turn.content %}"
-        f"{{{{ '{image_placeholder}' if part.type == 'image' else part.text }}}}"
-        "{% endfor %}<|im_end|>\n{% endfor %}{{ '<|im_start|>assistant\n' }}"
-    )
-    end_of_turn_token = "<|im_end|>"
-    answer_separator = "\n"
-    patch: ClassVar[int]
-
-    def __init__(self, folder: Path, config: Any, native: Any, max_pixels: int) -> None:
-        super().__init__(folder, config, native, max_pixels)
-        found = config.vision_config.patch_size, config.vision_config.spatial_merge_size
-        if found != (self.patch, MERGE):
-            raise UserError(f"{folder}: {config.model_type} needs patch and merge {self.patch, MERGE}, not {found}.")
-        if config.get_text_config().to_dict().get("use_sliding_window"):
-            raise UserError(f"{folder}: sliding-window attention in the language model is not supported.")
-        # Saved with a checkpoint, so that other tools resize as it was trained.
-        size = self.native.image_processor.size
-        self.native.image_processor.size = type(size)(shortest_edge=self.min_pixels, longest_edge=self.max_pixels)
-
-    @property
-    def cell(self) -> int:
-        return self.patch * MERGE
-
-    def _grid(self, width: int, height: int) -> Grid:
-        resized = fitted_size((width, height), self.cell, self.max_pixels, self.min_pixels)
-        cols, rows = (side // self.cell for side in resized)
-        return Grid(rows, cols, rows, cols)
-
-    def image_tokens(self, grid: Grid) -> Prompt:
-        positions = np.indices((1, grid.rows, grid.cols)).reshape(3, -1)
-        image = Prompt([self.image_id] * grid.tokens, positions, np.arange(grid.tokens))
-        return self.text([self.token("<|vision_start|>")]).then(image).extend([self.token("<|vision_end|>")])
-
-    def opening(self, system: str, grid: Grid) -> Prompt:
-        turn: Pieces = [self.token("<|im_start|>"), f"system\n{system}", self.end_of_turn, "\n"]
-        return self.text([*turn, *self.user_header()]).then(self.image_tokens(grid))
-
-    def user_header(self) -> Pieces:
-        return [self.token("<|im_start|>"), "user\n"]
-
-    def assistant_header(self) -> Pieces:
-        return [self.token("<|im_start|>"), "assistant"]
 
 
 class PatchProduct(nn.Module):

@@ -3,17 +3,11 @@
 from torch import Tensor, nn
 from transformers.vision_utils import get_vision_window_index
 
-from groundflow.backbones.families.qwen import MERGE, QwenBackbone, QwenProcessor
-
-
-class Qwen25VLProcessor(QwenProcessor):
-    patch = 14
-    coordinates = "resized-pixels"
+from groundflow.backbones.families.qwen import QwenBackbone
+from groundflow.backbones.families.qwen_processors import MERGE
 
 
 class Qwen25VL(QwenBackbone):
-    processor_class = Qwen25VLProcessor
-
     def fusible_steps(self) -> list[tuple[nn.Module, str]]:
         norms = [norm for block in self.tower.blocks for norm in (block.norm1, block.norm2)]
         return super().fusible_steps() + [(norm, "forward") for norm in norms]

@@ -1,11 +1,7 @@
 """Qwen2-VL."""
 
-from groundflow.backbones.families.qwen import QwenBackbone, QwenProcessor
-
-
-class Qwen2VLProcessor(QwenProcessor):
-    patch = 14
+from groundflow.backbones.families.qwen import QwenBackbone
 
 
 class Qwen2VL(QwenBackbone):
-    processor_class = Qwen2VLProcessor
+    """It has nothing that the later Qwen families lack."""

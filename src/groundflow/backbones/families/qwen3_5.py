@@ -6,20 +6,11 @@ from torch import nn
 from transformers.utils import is_causal_conv1d_available, is_flash_linear_attention_available
 
 from groundflow.backbones.families.delta_net import ForestDeltaNet
-from groundflow.backbones.families.qwen import QwenProcessor
 from groundflow.backbones.families.qwen3_vl import Qwen3VL
 from groundflow.backbones.processor import Processor
 
 
-class Qwen35Processor(QwenProcessor):
-    patch = 16
-    # An empty thought is how its chat template asks for an answer at once.
-    chat_template = QwenProcessor.chat_template + "<think>{{ '\n' if enable_thinking else '\n\n</think>\n\n' }}"
-
-
 class Qwen35(Qwen3VL):
-    processor_class = Qwen35Processor
-
     def __init__(self, model: Any, processor: Processor) -> None:
         super().__init__(model, processor)
         on_gpu = model.device.type == "cuda"

@@ -1,29 +1,18 @@
 """Qwen3-VL, with learned patch positions and DeepStack levels."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from torch import Tensor
 from transformers.vision_utils import get_vision_interpolation_indices_and_weights
 
-from groundflow.backbones.families.qwen import MERGE, QwenBackbone, QwenProcessor
+from groundflow.backbones.families.qwen import QwenBackbone
+from groundflow.backbones.families.qwen_processors import MERGE
 from groundflow.backbones.families.qwen_video import video_run
 from groundflow.backbones.grid import Pixels
-from groundflow.backbones.processor import Processor
 from groundflow.backbones.prompt import Pieces
 
 
-class Qwen3VLProcessor(QwenProcessor):
-    patch = 16
-
-    @property
-    def deepstack_levels(self) -> int:
-        return len(self.config.vision_config.deepstack_visual_indexes)
-
-
 class Qwen3VL(QwenBackbone):
-    processor_class: ClassVar[type[Processor]] = Qwen3VLProcessor
-
     def video_pieces(self, pairs: Sequence[Pixels], fps: float) -> Pieces:
         """A run for each pair of frames, after its time."""
         pieces: list[str | int] = []

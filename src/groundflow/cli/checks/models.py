@@ -8,8 +8,7 @@ from safetensors import SafetensorError, safe_open
 
 from groundflow.backbones.chat import Chat
 from groundflow.backbones.folders import base_name, weight_files
-from groundflow.backbones.loading import load_processor
-from groundflow.backbones.processor import Processor
+from groundflow.backbones.processor import Processor, load_processor
 from groundflow.backbones.registry import is_florence, own_pixel_range
 from groundflow.backbones.support import check_supported, check_writes_text
 from groundflow.backbones.weights import load_weights
@@ -27,7 +26,7 @@ from groundflow.errors import UserError
 from groundflow.generation.load import check_settings
 from groundflow.plan.inputs import paths
 from groundflow.seg2click.manifest import MANIFEST, read_manifest, system_prompt_for
-from groundflow.training.objectives import objective_of
+from groundflow.training.prompts import prompts_of
 
 
 @dataclass
@@ -85,7 +84,7 @@ def _check_fit(user: str, settings: ModelSettings, folder: Path, size: int, mode
             raise UserError(f"{name} has no {MANIFEST}, so it is no checkpoint. To train on it, name it as `backbone`.")
         system_prompt_for(Path(name), manifest, settings.system_prompt)
     elif isinstance(settings, TrainedExperiment):
-        objective_of(settings, folder)
+        prompts_of(settings, folder)
         models.new_bytes[user] = size
     else:
         check_writes_text(folder)

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from groundflow.backbones.loading import load_processor
+from groundflow.backbones.processor import load_processor
 from groundflow.config.training import TrainedExperiment
-from groundflow.errors import UserError
 from groundflow.training.objectives.base import Objective
 from groundflow.training.objectives.coordinates import CoordinatesObjective
 from groundflow.training.objectives.mask import MaskObjective
@@ -13,10 +12,4 @@ OBJECTIVES: dict[str, type[Objective]] = {"mask": MaskObjective, "coordinates": 
 
 
 def objective_of(experiment: TrainedExperiment, backbone: Path) -> Objective:
-    processor = load_processor(backbone, max_pixels=experiment.max_pixels)
-    if isinstance(experiment.freeze, int) and experiment.freeze >= processor.blocks:
-        raise UserError(
-            f"freeze: {experiment.freeze} is past the last block of {experiment.backbone}, which is "
-            f"{processor.blocks - 1}. To train the decoder alone, use freeze: all."
-        )
-    return OBJECTIVES[experiment.objective](experiment, processor)
+    return OBJECTIVES[experiment.objective](experiment, load_processor(backbone, max_pixels=experiment.max_pixels))

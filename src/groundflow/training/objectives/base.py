@@ -10,13 +10,12 @@ from torch import Tensor, nn
 
 from groundflow.backbones.base import Backbone
 from groundflow.backbones.loading import load_backbone
-from groundflow.backbones.processor import Processor
 from groundflow.config.base import Precision
-from groundflow.config.training import TrainedExperiment
 from groundflow.data.clicks import Click
 from groundflow.data.samples import Box, Sample
 from groundflow.seg2click.decoder import Context
 from groundflow.seg2click.dialogue import Dialogue
+from groundflow.training.prompts.base import Prompts
 
 
 class Head(nn.Module, ABC):
@@ -38,20 +37,13 @@ class Head(nn.Module, ABC):
         return []
 
 
-class Objective(ABC):
-    system_prompt: str | None = None
+class Objective(Prompts):
     mean_over_queries = False
     """A step's loss is the mean over all of its queries, and not over its records."""
-
-    def __init__(self, experiment: TrainedExperiment, processor: Processor) -> None:
-        self.experiment, self.processor = experiment, processor
 
     def load_backbone(self, device: torch.device, precision: Precision) -> Backbone:
         folder, max_pixels = self.processor.folder, self.processor.max_pixels
         return load_backbone(folder, max_pixels=max_pixels, precision=precision, device=device)
-
-    @abstractmethod
-    def dialogue(self, sample: Sample) -> Dialogue: ...
 
     @abstractmethod
     def targets(self, sample: Sample, dialogue: Dialogue) -> Sequence[Any]:
