@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from groundflow.backbones.clips import Clip
 from groundflow.backbones.grid import Pixels, Vision
 from groundflow.backbones.packing.attention import FOREST
-from groundflow.backbones.packing.forest import Forest, to_device
+from groundflow.backbones.packing.forest import Forest, join, split, to_device
 from groundflow.backbones.processor import Processor
 from groundflow.backbones.prompt import Pieces, Prompt
 
@@ -104,7 +104,7 @@ class Backbone(nn.Module, ABC):
                 states = states.index_add(1, forest.image_slots, self._joined(deepstack[number])[None])
         if stop is None:
             states = text.norm(states)
-        return list(states[0].split(forest.lengths))
+        return list(split(states.squeeze(0), forest.lengths))
 
     def embed(self, forest: Forest, visions: Sequence[Vision]) -> Tensor:
         """[1, tokens, hidden size]: what enters the first block."""
@@ -115,4 +115,4 @@ class Backbone(nn.Module, ABC):
         return states.index_copy(1, forest.image_slots, self._joined([vision.features for vision in visions])[None])
 
     def _joined(self, parts: Sequence[Tensor]) -> Tensor:
-        return torch.cat([part.to(self.device, non_blocking=True) for part in parts]).to(self.dtype)
+        return join([part.to(self.device, non_blocking=True) for part in parts]).to(self.dtype)

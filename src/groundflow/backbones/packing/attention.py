@@ -1,5 +1,6 @@
 """Attention over packed sequences, offered to transformers through its registry of implementations."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -13,7 +14,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from groundflow.backbones.packing.forest import Forest
+from groundflow.backbones.packing.forest import Forest, join, split
 
 FOREST = "groundflow_forest"
 # A vision tower hands over its sequences' boundaries only to an implementation with "flash" in its name.
@@ -33,8 +34,17 @@ def _has_varlen(value: Tensor) -> bool:
     return value.is_cuda and value.dtype == torch.bfloat16
 
 
+def _by_token(part: Tensor) -> Tensor:
+    """[1, heads, tokens, width] to [tokens, heads, width]. `part[0]` would cost a copy in the backward pass."""
+    return part.squeeze(0).transpose(0, 1)
+
+
+def _as_batch(parts: Sequence[Tensor], rows: int) -> list[Tensor]:
+    return [part.unflatten(0, (rows, -1)).transpose(1, 2) for part in parts]
+
+
 def _varlen(qkv: list[Tensor], boundaries: Tensor, longest: int, scale: float, causal: bool) -> Tensor:
-    query, key, value = (part[0].transpose(0, 1) for part in qkv)
+    query, key, value = map(_by_token, qkv)
     window = (-1, 0) if causal else (-1, -1)
     attended: Any = varlen_attn(
         query, key, value, boundaries, boundaries, longest, longest, scale=scale, window_size=window
@@ -47,11 +57,10 @@ def _one_by_one(qkv: list[Tensor], lengths: list[int], scale: float, causal: boo
     groups = [(length, len(list(same))) for length, same in groupby(lengths)]
     sizes = [length * count for length, count in groups]
     outputs = []
-    for (length, count), *parts in zip(groups, *(part[0].split(sizes, dim=1) for part in qkv), strict=True):
-        query, key, value = (part.unflatten(1, (count, length)).transpose(0, 1) for part in parts)
-        attended = scaled_dot_product_attention(query, key, value, is_causal=causal, scale=scale)
+    for (_, count), *parts in zip(groups, *(split(_by_token(part), sizes) for part in qkv), strict=True):
+        attended = scaled_dot_product_attention(*_as_batch(parts, count), is_causal=causal, scale=scale)
         outputs.append(attended.transpose(1, 2).flatten(0, 1))
-    return (outputs[0] if len(outputs) == 1 else torch.cat(outputs))[None]
+    return join(outputs)[None]
 
 
 @torch.compiler.disable
@@ -109,16 +118,13 @@ def _forked(qkv: list[Tensor], forest: Forest, scale: float) -> Tensor:
 
     def gathered(part: Tensor, places: Tensor, axis: int) -> tuple[Tensor, ...]:
         sizes = [sum(forest.trunks.lengths), *(len(mask) * mask.shape[axis] for mask in masks)]
-        return part[0].transpose(0, 1).index_select(0, places).split(sizes)
-
-    def as_batch(parts: tuple[Tensor, ...], rows: int) -> list[Tensor]:
-        return [part.unflatten(0, (rows, -1)).transpose(1, 2) for part in parts]
+        return _by_token(part).index_select(0, places).split(sizes)
 
     queries, keys, values = map(gathered, qkv, [layout.queries, layout.keys, layout.keys], [2, 3, 3])
     trunks, *batches = zip(queries, keys, values, strict=True)
-    outputs = [_trunks(as_batch(trunks, 1), forest, scale)[0]]
+    outputs = [_trunks(_as_batch(trunks, 1), forest, scale).squeeze(0)]
     for batch, mask in zip(batches, masks, strict=True):
-        query, key, value = as_batch(batch, len(mask))
+        query, key, value = _as_batch(batch, len(mask))
         attended = scaled_dot_product_attention(query, key, value, attn_mask=mask, scale=scale)
         outputs.append(attended.transpose(1, 2).flatten(0, 1))
     return torch.cat(outputs).index_select(0, layout.restore)[None]

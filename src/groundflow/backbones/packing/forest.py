@@ -18,6 +18,16 @@ def to_device(values: ArrayLike, device: torch.device, dtype: torch.dtype = torc
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 
+def split(rows: Tensor, sizes: Sequence[int]) -> Sequence[Tensor]:
+    """`Tensor.split` would copy the gradient even of a single part."""
+    return [rows] if len(sizes) == 1 else rows.split(list(sizes))
+
+
+def join(parts: Sequence[Tensor]) -> Tensor:
+    """`torch.cat` would copy even a single part."""
+    return parts[0] if len(parts) == 1 else torch.cat(list(parts))
+
+
 class Forest:
     """Each prompt lies as its trunk and then its branches. Indices are built once, for all blocks."""
 
