@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from groundflow.backbones.packing.bundles import PADDING, bundle
+from groundflow.backbones.packing.recurrence import PaddedRuns, behind_history, padded_runs
 from groundflow.backbones.prompt import Prompt
 
 
@@ -37,6 +38,7 @@ class Forest:
         self.lengths = [len(prompt) for prompt in prompts]
         self.starts = np.cumsum([0, *self.lengths])
         self.forks = any(prompt.branches for prompt in prompts)
+        self._convolutions: dict[int, ConvolutionLayout] = {}
 
     @cached_property
     def image_slots(self) -> Tensor:
@@ -59,6 +61,15 @@ class Forest:
     def branches(self) -> "Runs":
         return Runs(self, trunks=False)
 
+    @cached_property
+    def trunks_first(self) -> Tensor:
+        return torch.cat([self.trunks.places, self.branches.places])
+
+    def convolution_layout(self, history: int) -> "ConvolutionLayout":
+        if history not in self._convolutions:
+            self._convolutions[history] = ConvolutionLayout(self, history)
+        return self._convolutions[history]
+
 
 class Runs:
     """A forest's trunks, or its branches, taken out and laid end to end."""
@@ -71,6 +82,27 @@ class Runs:
         self.prompts = to_device(owners[chosen], forest.device)
         self.boundaries_on_host = torch.tensor([0, *self.lengths]).cumsum(0)
         self.boundaries = to_device(self.boundaries_on_host, forest.device)
+        self._padded: dict[int, list[tuple[PaddedRuns, Tensor]]] = {}
+
+    def padded(self, chunk: int) -> list[tuple[PaddedRuns, Tensor]]:
+        """Each batch, with its places on the device."""
+        if chunk not in self._padded:
+            batches = padded_runs(self.lengths, chunk)
+            self._padded[chunk] = [(batch, to_device(batch.places, self.places.device)) for batch in batches]
+        return self._padded[chunk]
+
+
+class ConvolutionLayout:
+    """`sources` gathers a causal convolution's input, whose `blank` rows are zeros.
+
+    Its output lacks the first `history` rows. Of the rest, `kept` gathers the forest's tokens, trunks first.
+    """
+
+    def __init__(self, forest: Forest, history: int) -> None:
+        sources, kept = behind_history(forest.prompts, history)
+        self.sources = to_device(sources.clip(0), forest.device)
+        self.blank = to_device(np.flatnonzero(sources == PADDING), forest.device)
+        self.kept = to_device(kept - history, forest.device)
 
 
 class AttentionLayout:
