@@ -1,25 +1,21 @@
 """Qwen3.5's linear attention over a forest. The stock layer would carry its state from one prompt into the next."""
 
-from collections.abc import Iterator
-from functools import partial
-from itertools import groupby
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import silu, softplus
-from torch.nn.utils.rnn import pad_sequence
 from transformers.models.qwen3_5.modeling_qwen3_5 import (
     Qwen3_5GatedDeltaNet,
     causal_conv1d_fn,
     torch_chunk_gated_delta_rule,
 )
 
-from groundflow.backbones.packing.bundles import size_class
-from groundflow.backbones.packing.forest import Forest, Runs
+from groundflow.backbones.families.delta_rule import delta_rule
+from groundflow.backbones.packing.forest import Forest, Runs, join, split
 
 CHUNK = 64
-delta_rule = partial(torch_chunk_gated_delta_rule, output_final_state=True, use_qk_l2norm_in_kernel=True)
 
 
 class ForestDeltaNet(Qwen3_5GatedDeltaNet):
@@ -29,31 +25,36 @@ class ForestDeltaNet(Qwen3_5GatedDeltaNet):
     def forward(self, hidden_states: Tensor, forest: Forest | None = None, **options: Any) -> Tensor:
         if forest is None:
             return super().forward(hidden_states, **options)
-        query, key, value = self._convolve_runs(self.in_proj_qkv(hidden_states), forest)
-        attended = self._recur(
-            forest,
+        convolve = self._convolve_forked if forest.forks else self._convolve_trunks
+        query, key, value = convolve(self.in_proj_qkv(hidden_states), forest)
+        heads = [
             query.unflatten(-1, (-1, self.head_k_dim)),
             key.unflatten(-1, (-1, self.head_k_dim)),
             value.unflatten(-1, (-1, self.head_v_dim)),
-            -self.A_log.float().exp() * softplus(self.in_proj_a(hidden_states).float() + self.dt_bias),
-            self.in_proj_b(hidden_states).sigmoid(),
-        )
+        ]
+        decay = -self.A_log.float().exp() * softplus(self.in_proj_a(hidden_states).float() + self.dt_bias)
+        rate = self.in_proj_b(hidden_states).sigmoid()
+        if forest.forks:
+            gates = [each.index_select(1, forest.trunks_first) for each in (decay, rate)]
+            attended = self._recur_forked([*heads, *gates], forest)
+        else:
+            attended, _ = self._recur([*heads, decay, rate], forest.trunks, None, keep_states=False)
         gate = self.in_proj_z(hidden_states).view_as(attended)
         return self.out_proj(self.norm(attended, gate).flatten(2))
 
-    def _convolve_runs(self, mixed: Tensor, forest: Forest) -> list[Tensor]:
-        """Each run is set behind what it may see: zeros, or its trunk's end."""
-        history = self.conv_kernel_size - 1
-        zeros = mixed.new_zeros(1, history, mixed.shape[2])
-        runs, spread = iter(mixed.split(forest.run_lengths, dim=1)), []
-        for prompt in forest.prompts:
-            spread += [zeros, trunk := next(runs)]
-            if prompt.branches:
-                end = torch.cat([zeros, trunk[:, -history:]], dim=1)[:, -history:]
-                spread += [part for _ in prompt.branches for part in (end, next(runs))]
+    def _convolve_trunks(self, mixed: Tensor, forest: Forest) -> list[Tensor]:
+        """Zeros keep them apart."""
+        zeros = mixed.new_zeros(1, self.conv_kernel_size - 1, mixed.shape[2])
+        spread = [part for trunk in mixed.split(forest.lengths, dim=1) for part in (zeros, trunk)]
         convolved = self.convolve(torch.cat(spread, dim=1))
         sizes = [part.shape[1] for part in spread[1:]]
         return [torch.cat(part.split(sizes, dim=1)[::2], dim=1) if len(sizes) > 1 else part for part in convolved]
+
+    def _convolve_forked(self, mixed: Tensor, forest: Forest) -> list[Tensor]:
+        """Each branch sees its trunk's end. The results have the trunks first."""
+        layout = forest.convolution_layout(self.conv_kernel_size - 1)
+        spread = mixed.index_select(1, layout.sources).index_fill_(1, layout.blank, 0)
+        return [part.index_select(1, layout.kept) for part in self.convolve(spread)]
 
     def convolve(self, mixed: Tensor) -> list[Tensor]:
         """Query, key and value for all rows but the first few, which are history."""
@@ -70,37 +71,43 @@ class ForestDeltaNet(Qwen3_5GatedDeltaNet):
             convolved = silu(total.to(mixed.dtype))
         return [part.contiguous() for part in convolved.split([self.key_dim, self.key_dim, self.value_dim], dim=-1)]
 
-    def _recur(self, forest: Forest, *inputs: Tensor) -> Tensor:
-        """Trunks start from nothing, and each branch from the state in which its trunk ends."""
+    def _recur_forked(self, inputs: Sequence[Tensor], forest: Forest) -> Tensor:
+        """Each branch starts from the state in which its trunk ends. The inputs have the trunks first."""
         trunks, branches = forest.trunks, forest.branches
-        if not forest.forks:
-            return self._rule(list(inputs), trunks, None)[0]
-        on_trunks, states = self._rule([x.index_select(1, trunks.places) for x in inputs], trunks, None)
-        inherited = states.index_select(0, branches.prompts)
-        on_branches, _ = self._rule([x.index_select(1, branches.places) for x in inputs], branches, inherited)
+        sizes = [len(trunks.places), len(branches.places)]
+        of_trunks, of_branches = zip(*(each.split(sizes, dim=1) for each in inputs), strict=True)
+        on_trunks, states = self._recur(of_trunks, trunks, None, keep_states=True)
+        assert states is not None
+        on_branches, _ = self._recur(of_branches, branches, states.index_select(0, branches.prompts), keep_states=False)
         attended = torch.cat([on_trunks, on_branches], dim=1)
-        return torch.empty_like(attended).index_copy(1, torch.cat([trunks.places, branches.places]), attended)
+        return torch.empty_like(attended).index_copy_(1, forest.trunks_first, attended)
 
-    def _rule(self, inputs: list[Tensor], runs: Runs, states: Tensor | None) -> tuple[Tensor, Tensor]:
+    def _recur(
+        self, inputs: Sequence[Tensor], runs: Runs, states: Tensor | None, *, keep_states: bool
+    ) -> tuple[Tensor, Tensor | None]:
         if self.fused_rule:
-            return delta_rule(
-                *inputs, initial_state=states, cu_seqlens=runs.boundaries, cu_seqlens_cpu=runs.boundaries_on_host
+            # Despite its name, it hands over to flash-linear-attention.
+            return torch_chunk_gated_delta_rule(
+                *inputs,
+                initial_state=states,
+                output_final_state=True,
+                use_qk_l2norm_in_kernel=True,
+                cu_seqlens=runs.boundaries,
+                cu_seqlens_cpu=runs.boundaries_on_host,
             )
         # Only the kernel can keep packed runs apart, so each gets a row. Zero padding leaves a state as it is.
-        split, attended, ends = [list(x[0].split(runs.lengths)) for x in inputs], [], []
-        for alike in _similar_neighbours(runs.lengths):
-            rows, lengths = [pad_sequence(x[alike], batch_first=True) for x in split], runs.lengths[alike]
-            initial = None if states is None else states[alike]
-            padded, end = delta_rule(*rows, initial_state=initial, chunk_size=min(CHUNK, max(lengths)))
-            attended += [row[:length] for row, length in zip(padded, lengths, strict=True)]
-            ends.append(end)
-        return torch.cat(attended)[None], torch.cat(ends)
+        batches = runs.padded(CHUNK)
+        tokens, rows = [len(places) for _, places in batches], [batch.rows for batch, _ in batches]
+        by_batch = zip(*(split(each.squeeze(0), tokens) for each in inputs), strict=True)
+        initial = [None] * len(batches) if states is None else split(states, rows)
+        attended, ends = [], []
+        for (batch, places), parts, state in zip(batches, by_batch, initial, strict=True):
+            padded = [_padded(part, places, batch.rows, batch.width) for part in parts]
+            outputs, end = delta_rule(*padded, state=state, chunk=batch.chunk, keep_state=keep_states)
+            attended.append(outputs.flatten(0, 1).index_select(0, places))
+            ends += [] if end is None else [end]
+        return join(attended)[None], join(ends) if keep_states else None
 
 
-def _similar_neighbours(lengths: list[int]) -> Iterator[slice]:
-    """Within a fifth of one another, or within one chunk: a short run padded to a long one costs as much memory."""
-    start = 0
-    for _, alike in groupby(lengths, key=lambda length: size_class(max(length, CHUNK))):
-        stop = start + len(list(alike))
-        yield slice(start, stop)
-        start = stop
+def _padded(tokens: Tensor, places: Tensor, rows: int, width: int) -> Tensor:
+    return tokens.new_zeros(rows * width, *tokens.shape[1:]).index_copy_(0, places, tokens).unflatten(0, (rows, width))
