@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import scaled_dot_product_attention
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from groundflow.backbones.loading import load_backbone
 from groundflow.backbones.packing import attention, bundles
@@ -14,6 +15,14 @@ from groundflow.backbones.prompt import text_prompt
 
 CPU = torch.device("cpu")
 TREES = st.lists(st.tuples(st.integers(1, 30), st.lists(st.integers(1, 12), max_size=9)), min_size=1, max_size=4)
+
+
+class OperationCount(TorchDispatchMode):
+    count = 0
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        self.count += not operation.is_view
+        return operation(*args, **kwargs or {})
 
 
 def prompts_of(trees):
@@ -46,6 +55,20 @@ def test_the_branches_of_many_records_share_a_few_calls():
     with patch.object(attention, "scaled_dot_product_attention", wraps=scaled_dot_product_attention) as counted:
         attend(trees, qkv)
     assert counted.call_count <= 5
+
+
+@pytest.mark.parametrize("family", ["smolvlm", "qwen3_5"])
+def test_more_records_and_branches_take_no_more_operations(family, tiny_backbone):
+    backbone = load_backbone(tiny_backbone(family), precision="fp32", device="cpu")
+
+    def operations(records, branches):
+        prompts = [text_prompt([7] * 30, backbone.processor.axes).fork([[7] * 5] * branches)] * records
+        entering = [torch.ones(len(each), backbone.processor.hidden_size, requires_grad=True) for each in prompts]
+        with OperationCount() as counted:
+            torch.cat(backbone.language(prompts, [None] * records, resume=(0, entering))).sum().backward()
+        return counted.count
+
+    assert operations(8, 24) < 1.05 * operations(2, 2)
 
 
 @pytest.mark.parametrize("family", ["smolvlm", "qwen3_5"])

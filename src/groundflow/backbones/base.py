@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from groundflow.backbones.clips import Clip
+from groundflow.backbones.gated_mlp import GatedMlp
 from groundflow.backbones.grid import Pixels, Vision
 from groundflow.backbones.packing.attention import FOREST
 from groundflow.backbones.packing.forest import Forest, join, split, to_device
@@ -25,6 +26,8 @@ class Backbone(nn.Module, ABC):
         self.model = model
         self.processor = processor
         self.text_model.config._attn_implementation = FOREST
+        for block in self.text_model.layers:
+            block.mlp = GatedMlp(block.mlp)
         images = processor.image_processor
         self.register_buffer("pixel_mean", torch.tensor(images.image_mean) * 255, persistent=False)
         self.register_buffer("pixel_std", torch.tensor(images.image_std) * 255, persistent=False)
@@ -68,8 +71,10 @@ class Backbone(nn.Module, ABC):
 
     def fusible_steps(self) -> list[tuple[nn.Module, str]]:
         """Methods that make many passes over memory, and that compile to one. Few differ, so they compile quickly."""
-        blocks = self.text_model.layers
-        return [(norm, "forward") for each in blocks for norm in (each.input_layernorm, each.post_attention_layernorm)]
+        # Attention for its rotary embedding, and any norms and gate within it.
+        names, blocks = ("input_layernorm", "self_attn", "post_attention_layernorm"), self.text_model.layers
+        steps = [(part, "forward") for block in blocks for name, part in block.named_children() if name in names]
+        return steps + [(mlp, "activate") for mlp in self.modules() if isinstance(mlp, GatedMlp)]
 
     def memory_heavy_blocks(self) -> list[nn.Module]:
         """Those that keep far more for the backward pass than their width suggests."""

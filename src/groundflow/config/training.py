@@ -113,7 +113,7 @@ class TrainedExperiment(ModelSettings):
     checkpoint_language: Annotated[bool | Literal["auto"], Unkeyed] = "auto"
     """The same, in the language model."""
     compile: Annotated[bool, Unkeyed] = True
-    """On a GPU, fuse the norms, the decoder's pointwise steps and the loss with torch.compile."""
+    """On a GPU, fuse norms, rotary embeddings, activations and the loss with torch.compile."""
     workers: Annotated[NonNegativeInt | None, Unkeyed] = None
     """Processes that load data for each rank. By default its spare cores, up to 12, on a GPU, and none on a CPU."""
     save_minutes: Annotated[float, Unkeyed] = Field(15.0, ge=0)

@@ -1,6 +1,6 @@
 """Compilation, the size of packs and gradient checkpointing, which change speed and memory but not the result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import psutil
@@ -22,6 +22,11 @@ ACTIVATION_SHARE = 0.7
 HEAVY_FACTOR = 3
 # A pack costs a GPU the same launches whatever its size. A CPU gains nothing from a large one.
 PACK_TOKENS = {"cuda": 24_576, "cpu": 1024, "decoder alone": 8192}
+
+
+def fuse(steps: Iterable[tuple[nn.Module, str]], backend: Any = "inductor") -> None:
+    for owner, step in steps:
+        setattr(owner, step, torch.compile(getattr(owner, step), dynamic=True, backend=backend))
 
 
 class Block:
@@ -54,8 +59,7 @@ class Execution:
             torch._dynamo.config.optimize_ddp = False
             # Whole blocks would take minutes to compile.
             in_backbone = backbone.fusible_steps() if backbone and experiment.freeze != "all" else []
-            for owner, step in head.fusible_steps() + in_backbone:
-                setattr(owner, step, torch.compile(getattr(owner, step), dynamic=True))
+            fuse(head.fusible_steps() + in_backbone)
         self.vision: list[Block] = []
         self.language: list[Block] = []
         self.patches_a_token, self.budget = 0, float("inf")

@@ -10,6 +10,7 @@ from transformers.utils import is_flash_attn_2_available
 
 from groundflow.backbones.base import Backbone
 from groundflow.backbones.clips import Clip
+from groundflow.backbones.families.qwen_attention import TowerAttention
 from groundflow.backbones.families.qwen_processors import MERGE
 from groundflow.backbones.families.qwen_video import frame_pairs, video_prompt, video_run
 from groundflow.backbones.grid import Pixels, Vision
@@ -35,6 +36,8 @@ class QwenBackbone(Backbone):
     def __init__(self, model: Any, processor: Processor) -> None:
         super().__init__(model, processor)
         self.tower.patch_embed = PatchProduct(self.tower.patch_embed.proj)
+        for block in self.tower.blocks:
+            block.attn = TowerAttention(block.attn)
         self.flash_attn = model.device.type == "cuda" and self.dtype == torch.bfloat16 and is_flash_attn_2_available()
         self.tower.config._attn_implementation = "flash_attention_2" if self.flash_attn else FRAMES
 
@@ -61,8 +64,7 @@ class QwenBackbone(Backbone):
         return [] if self.flash_attn else ["flash-attn"]
 
     def fusible_steps(self) -> list[tuple[nn.Module, str]]:
-        # For the rotary embedding, which is applied in FP32 within it.
-        return super().fusible_steps() + [(block.attn, "forward") for block in self.tower.blocks]
+        return super().fusible_steps() + [(block.attn, "rotate") for block in self.tower.blocks]
 
     def vision(self, screenshots: Sequence[Pixels]) -> list[Vision]:
         shapes = torch.tensor([[1, shot.grid.rows * MERGE, shot.grid.cols * MERGE] for shot in screenshots])
