@@ -10,6 +10,12 @@ from tests.project import Project, wait_for
 
 RECORDS = "results/data/mine/records.jsonl"
 TARGET = f"{RECORDS}.idx"
+AS_IF_COMPILING = """
+import os, pathlib
+for cache in filter(None, map(os.environ.get, ["TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"])):
+    os.makedirs(cache, exist_ok=True)
+    pathlib.Path(cache, "kernel").write_text("compiled")
+"""
 
 
 @pytest.fixture
@@ -37,6 +43,20 @@ def test_gc_deletes_only_when_told_to_and_only_what_groundflow_made(project):
     assert all(path.exists() for path in theirs)
     assert earlier & project.entries() == {theirs[-1].parent}
     assert (project / TARGET).exists()
+
+
+def test_jobs_keep_their_kernels_in_the_store_until_gc_is_given_that_folder(project, monkeypatch):
+    for name in ("TRITON_CACHE_DIR", "TRITON_HOME", "TORCHINDUCTOR_CACHE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    with (project.own_code() / "data/convert.py").open("a") as code:
+        code.write(AS_IF_COMPILING)
+    project.environment["TORCHINDUCTOR_CACHE_DIR"] = str(project / "my-cache")
+    project.run(TARGET)
+    kernel, users_own = project / "store/memo/kernels/triton/kernel", project / "my-cache/kernel"
+    assert "Compiled kernels are kept" in project.groundflow("gc", "--delete")
+    assert kernel.exists()
+    project.groundflow("gc", "--delete", "store/memo/kernels")
+    assert users_own.exists() and not kernel.exists()
 
 
 def test_a_forgotten_result_is_computed_again_and_the_old_one_kept(project):

@@ -60,8 +60,11 @@ def shards(store: Store) -> list[Path]:
 
 
 def size(entry: Entry) -> int:
-    files = (file for part in entry.parts() for file in part.rglob("*"))
-    return sum(file.lstat().st_size for file in files if file.is_file())
+    return sum(map(folder_size, entry.parts()))
+
+
+def folder_size(folder: Path) -> int:
+    return sum(file.lstat().st_size for file in folder.rglob("*") if file.is_file())
 
 
 def delete(entry: Entry) -> Path | None:

@@ -1,8 +1,10 @@
 """List the stored results that the config does not ask for and that nothing under results/ links to.
-Finished models and resumable training are listed apart, and are deleted only when you name them or add --models."""
+Finished models and resumable training are listed apart, and are deleted only when you name them or add --models.
+Compiled kernels are deleted only when you name their folder."""
 
 import argparse
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from tqdm import tqdm
 
 from groundflow.cache import upkeep
 from groundflow.cache.entry import Entry
+from groundflow.cache.kernels import kernels_folder
 from groundflow.cli.options import add_project_options, projects
 from groundflow.errors import UserError
 from groundflow.plan.garbage import asked_for, forget, garbage
@@ -50,13 +53,20 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _collect(staleness: Staleness, named: list[Path], args: argparse.Namespace) -> None:
-    entries, shards, spared = ([_named(staleness, path) for path in named], [], []) if named else garbage(staleness)
+    kernels = kernels_folder(staleness.store)
+    results = [_named(staleness, path) for path in named if path != kernels]
+    entries, shards, spared = (results, [], []) if named else garbage(staleness)
+    folders = [kernels] if kernels in named and kernels.exists() else []
+    if not named and (size := upkeep.folder_size(kernels)):
+        print(f"Compiled kernels are kept ({tqdm.format_sizeof(size, 'B')}). To delete them, name {kernels}.")
     if args.models:
         entries, spared = entries + spared, []
     if spared:
         _show([_line(entry) for entry in spared], "models are kept. To delete them, name them or add --models")
-    _show([*map(_line, entries), *((shard.stat().st_size, str(shard)) for shard in shards)], "can be deleted")
-    if not (entries or shards):
+    lines = [*map(_line, entries), *((shard.stat().st_size, str(shard)) for shard in shards)]
+    lines += [(upkeep.folder_size(folder), str(folder)) for folder in folders]
+    _show(lines, "can be deleted")
+    if not lines:
         return
     if args.delete is None:
         print("Nothing was deleted. `groundflow gc --delete` deletes those.")
@@ -69,6 +79,8 @@ def _collect(staleness: Staleness, named: list[Path], args: argparse.Namespace) 
     else:
         for shard in shards:
             shard.unlink()
+        for folder in folders:
+            shutil.rmtree(folder)
         for folder in filter(None, [upkeep.delete(entry) for entry in entries]):
             print(f"Files that you added are still in {folder}.")
         staleness.store.heal()

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from groundflow.cache.entry import Entry, seal
+from groundflow.cache.kernels import keep_kernels_in
 from groundflow.cache.locks import locked
 from groundflow.cache.record import RunRecord, hardware, packages
 from groundflow.cache.store import JOBS, Store, link
@@ -129,6 +130,7 @@ if __name__ == "__main__":
     given: Order = pickle.loads(Path(sys.argv[1]).read_bytes())
     if given.job.stage in without_torch.STAGES:
         without_torch.hide_torch()
+    keep_kernels_in(Store(given.job.root))
     causes = Causes(given.job.log)
     causes.clear()
     with causes.recorded(when_stopped=requeue_if_preempted):
