@@ -13,6 +13,7 @@ rule predict:
     input:
         inputs.evaluation.versions,
         load=inputs.evaluation.grounder,
+        first_looks=inputs.evaluation.first_looks,
         questions="results/jobs/read_benchmark/{benchmark}/questions.jsonl",
         images=inputs.data.benchmark_images,
     output:
@@ -21,13 +22,14 @@ rule predict:
         shard=lambda w: int(w.shard),
         shards=inputs.evaluation.shards,
     shell:
-        LibraryCall("grounders.run:predict", on="gpu", resumes=True)
+        LibraryCall("grounders.run:predict", on=inputs.evaluation.machine, resumes=True)
 
 
 rule ask_endpoint:
     """On the submitting host, because compute nodes may have no network. The key stays in its environment."""
     input:
         load=inputs.evaluation.grounder,
+        first_looks=inputs.evaluation.first_looks,
         questions="results/jobs/read_benchmark/{benchmark}/questions.jsonl",
         images=inputs.data.benchmark_images,
     output:

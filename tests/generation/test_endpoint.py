@@ -16,7 +16,7 @@ from groundflow.errors import UserError
 from groundflow.generation import client
 from groundflow.generation.endpoint import Endpoint
 from groundflow.generation.load import load_generator
-from groundflow.grounders.refine import refine
+from groundflow.grounders.refine import Refined
 from tests.endpoint import endpoint_server, free_port, is_listening, point_at_white, reply, screenshot_of
 from tests.project import wait_for
 
@@ -71,7 +71,7 @@ def test_pixels_count_a_size_that_the_model_saw_or_was_told(server, settings, se
 
 
 def test_zoom_asks_again_on_a_crop_and_stays_concurrent(server):
-    zoomed = refine(endpoint(server.url), RefinedExperiment(refine="a", zoom=True, zoom_size=100), None)
+    zoomed = Refined(lambda: endpoint(server.url), RefinedExperiment(refine="a", zoom=True, zoom_size=100), None)
     [click] = zoomed.ground(SCREEN, ["white"])
     assert [screenshot_of(request).size for request in server.requests] == [(2000, 1000), (100, 100)]
     assert (click.x, click.y, zoomed.threads) == pytest.approx((1505.5, 205.5, 8), abs=0.1)

@@ -9,7 +9,7 @@ from groundflow.config.probing import ProberSettings, RefinedExperiment
 from groundflow.data.clicks import Click
 from groundflow.data.examples import Target
 from groundflow.errors import UserError
-from groundflow.grounders.refine import refine
+from groundflow.grounders.refine import Refined
 from groundflow.grounders.zoom import window_around
 from groundflow.probing.judge import Judge
 from groundflow.probing.views import marked_view
@@ -38,7 +38,7 @@ class Fixed:
 
 
 def refined(grounder, judge=None, **settings):
-    return refine(grounder, RefinedExperiment(refine="plain", **settings), judge)
+    return Refined(lambda: grounder, RefinedExperiment(refine="plain", **settings), judge)
 
 
 def mask_click(*peaks):

@@ -1,10 +1,16 @@
 import json
+from functools import partial
 
+import numpy as np
+import pytest
+
+from groundflow.config.probing import RefinedExperiment
 from groundflow.data.clicks import Click
 from groundflow.data.examples import Example, Question, Target
 from groundflow.data.jsonl import read_jsonl, write_jsonl
 from groundflow.data.predictions import Prediction
 from groundflow.data.samples import Sample
+from groundflow.grounders.refine import Refined
 from groundflow.grounders.run import merge, predict
 from groundflow.scoring.metrics import score
 from tests.runs import colour_source
@@ -43,6 +49,37 @@ def test_shards_resume_after_a_kill_and_merge_in_order(tmp_path):
     merge(tmp_path / "examples.jsonl", folders, tmp_path)
     merged = read_jsonl(tmp_path / "predictions.jsonl", Prediction)
     assert [(each.id, each.x, each.y) for each in merged] == [(str(n), s.width, n) for n, s in enumerate(screens)]
+
+
+class Guesser:
+    """Its clicks and masks rest on the size of what it sees, and it is surer of longer instructions."""
+
+    def __init__(self):
+        self.seen = []
+
+    def ground(self, image, instructions):
+        self.seen.append(image.size)
+        mask = np.random.default_rng(image.size).random((20, 30), dtype=np.float32)
+        return [Click(image.width / 3, len(text) / 7, len(text) / 9, "guess", mask) for text in instructions]
+
+
+@pytest.mark.parametrize(("settings", "looks"), [({}, []), ({"zoom": True, "zoom_size": 64}, [(64, 64)] * 3)])
+def test_a_refinement_writes_the_same_from_its_parents_first_looks(tmp_path, settings, looks):
+    source, questions = colour_source(tmp_path, range(3)), tmp_path / "questions.jsonl"
+    screens = read_jsonl(source.samples, Sample) * 2
+    write_jsonl(questions, [Question(str(n), each.image, each.sha256, "x" * n) for n, each in enumerate(screens)])
+
+    def predicted(name, load, first_looks=None):
+        (tmp_path / name).mkdir()
+        predict(load, questions, source.images, 0, 1, tmp_path / name, first_looks)
+        return tmp_path / name / "predictions.jsonl"
+
+    experiment, loaded = RefinedExperiment(refine="plain", abstain_below=0.3, **settings), []
+    refined = partial(Refined, lambda: loaded.append(Guesser()) or loaded[-1], experiment, None)
+    parent = predicted("parent", Guesser)
+    reused = predicted("reused", refined, parent)
+    assert [each.seen for each in loaded] == [looks] * bool(looks)
+    assert reused.read_bytes() == predicted("afresh", refined).read_bytes() != parent.read_bytes()
 
 
 def test_an_unparsed_answer_misses_even_where_a_refusal_is_right(tmp_path):

@@ -31,6 +31,8 @@ experiments:
   released: {checkpoint: hub/checkpoint}
   written: {generator: hub/model}
   reranked: {refine: fast, rerank: true}
+  zoomed: {refine: fast, zoom: true}
+  wary: {refine: fast, abstain_below: 0.5}
   theirs: {predictions: {pro: clicks.jsonl}}
 prober: {model: hub/model}
 resources:
@@ -85,6 +87,13 @@ def test_extraction_waits_for_the_length_check_and_is_not_keyed_by_it(jobs):
     assert set(job.upstream(unkeyed=True)) - set(job.upstream()) >= {"select_records/frozen"}
 
 
+@pytest.mark.parametrize(("name", "waits"), [("zoomed", True), ("wary", True), ("reranked", False)])
+def test_a_refinement_waits_for_its_parents_first_look_and_is_not_keyed_by_it(jobs, name, waits):
+    job = jobs[f"predict/{name}/pro/0"]
+    assert ("predict/fast/pro/0" in job.upstream(unkeyed=True)) == waits
+    assert "predict/fast/pro/0" not in job.upstream()
+
+
 def test_a_sources_name_is_not_in_a_models_key(jobs):
     assert "two" not in [part for _, part in jobs["train_model/tuned"].parts()]
 
@@ -111,6 +120,7 @@ def test_a_model_cannot_be_its_own_backbone(tmp_path):
     [
         ("convert/two", False, ("short", None, None, 1)),
         ("predict/fast/pro/0", False, ("big", "gpu:h100:1", None, 8)),
+        ("predict/wary/pro/0", False, ("short", None, None, 1)),
         ("train_model/fast", False, ("big", "gpu:h100:4", 2, 32)),
         ("train_model/fast", True, ("short", None, None, 1)),
     ],

@@ -23,7 +23,7 @@ from groundflow.cluster.order import Order
 from groundflow.cluster.preemption import requeue_if_preempted
 from groundflow.cluster.resources import Allotment, local_gpu
 from groundflow.errors import Interrupted, Refused, UserError
-from groundflow.plan.arguments import Model
+from groundflow.plan.arguments import HeadStart, Model
 from groundflow.plan.calls import settle
 from groundflow.plan.job import REFUSAL, Job
 from groundflow.plan.keys import Keys
@@ -44,6 +44,7 @@ def run_job(order: Order) -> None:
         return _link(job, match.entry)
     if order.allotment.relink:
         raise UserError("Its inputs changed while it was queued. Run the workflow again.")
+    _refuse_old_head_starts(job, keys, recipe)
     place = _place(keys.store, recipe, match)
     # Two jobs can have one key, and a job can outlive the Snakemake that started it.
     with locked(place):
@@ -116,6 +117,12 @@ def _call(job: Job, keys: Keys, entry: Entry, allotment: Allotment) -> None:
         except Refused as refused:
             (out / REFUSAL).write_text(json.dumps({"reason": str(refused)}) + "\n")
     finished.touch()
+
+
+def _refuse_old_head_starts(job: Job, keys: Keys, recipe: Recipe) -> None:
+    for name in [each.value.job for each in job.call.arguments.values() if isinstance(each, HeadStart)]:
+        if (origin := keys.entry(name).origin) and not set(origin.inputs.values()) <= set(recipe.inputs.values()):
+            raise UserError(f"Its inputs changed after {name} had run. Run the workflow again.")
 
 
 def _refuse_changed_inputs(keys: Keys, entry: Entry) -> None:

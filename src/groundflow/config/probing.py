@@ -60,6 +60,10 @@ class RefinedExperiment(Section):
     abstain_below: float | None = Field(None, gt=0, le=1)
     """Give no click where the confidence is lower than this."""
 
+    @property
+    def needs_model(self) -> bool:
+        return self.zoom or self.rerank
+
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
         if not (self.zoom or self.rerank or self.abstain_below):

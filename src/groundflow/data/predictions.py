@@ -32,6 +32,12 @@ class Prediction(msgspec.Struct, frozen=True, omit_defaults=True):
         confidence = None if click.confidence is None else float(click.confidence)
         return cls(id, x, y, confidence, click.method, mask, click.unparsed)
 
+    def click(self) -> Click:
+        """Its mask is as coarse as it was stored."""
+        image = self.mask_image()
+        mask = None if image is None else np.asarray(image, dtype=np.float32) / np.float32(255)
+        return Click(self.x, self.y, self.confidence, self.method or "", mask, self.unparsed)
+
     def mask_image(self) -> Image.Image | None:
         return None if self.mask is None else Image.open(BytesIO(b64decode(self.mask)), formats=["PNG"])
 

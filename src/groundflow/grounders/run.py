@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -14,13 +15,21 @@ from groundflow.data.examples import Example, Question
 from groundflow.data.images import open_image
 from groundflow.data.jsonl import iter_jsonl, read_jsonl, write_jsonl
 from groundflow.data.predictions import Prediction
-from groundflow.grounders.base import Grounder, threads_of
+from groundflow.grounders.base import Grounder, Refiner, threads_of
 
 PREDICTIONS = "predictions.jsonl"
 
 
-def predict(load: Callable[[], Grounder], questions: Path, images: Path, shard: int, shards: int, out: Path) -> None:
-    """A screenshot's questions go to one shard, and to one call."""
+def predict(
+    load: Callable[[], Grounder],
+    questions: Path,
+    images: Path,
+    shard: int,
+    shards: int,
+    out: Path,
+    first_looks: Path | None = None,
+) -> None:
+    """A screenshot's questions go to one shard, and to one call. `first_looks` are for a refinement to start from."""
     by_screenshot = defaultdict(list)
     for question in iter_jsonl(questions, Question):
         by_screenshot[question.sha256].append(question)
@@ -32,7 +41,9 @@ def predict(load: Callable[[], Grounder], questions: Path, images: Path, shard: 
     remaining = [group for group in mine if any(question.id not in answered for question in group)]
     if remaining:
         with path.open("ab") as file:
-            answers = _answers(load(), images, remaining)
+            first = {each.id: each for each in iter_jsonl(first_looks, Prediction)} if first_looks else {}
+            grounder = load()
+            answers = _answers(partial(_answer, grounder, images, first), remaining, threads_of(grounder))
             for predictions in tqdm(answers, "Predicting", len(mine), initial=len(done), unit="screenshot"):
                 file.write(msgspec.json.Encoder().encode_lines(predictions))
                 file.flush()
@@ -42,10 +53,12 @@ def predict(load: Callable[[], Grounder], questions: Path, images: Path, shard: 
     ordered.replace(path)
 
 
-def predict_in_turn(load: Callable[[], Grounder], questions: Path, images: Path, turn: Path, out: Path) -> None:
+def predict_in_turn(
+    load: Callable[[], Grounder], questions: Path, images: Path, turn: Path, out: Path, first_looks: Path | None = None
+) -> None:
     """All of a benchmark, once no other job holds the lock `turn`."""
     with locked(turn):
-        predict(load, questions, images, 0, 1, out)
+        predict(load, questions, images, 0, 1, out, first_looks)
 
 
 def merge(examples: Path, shard_folders: Sequence[Path], out: Path) -> None:
@@ -61,20 +74,22 @@ def _answered(path: Path) -> set[str]:
     return {prediction.id for prediction in read_jsonl(path, Prediction)}
 
 
-def _answers(grounder: Grounder, images: Path, groups: list[list[Question]]) -> Iterator[list[Prediction]]:
+def _answers(
+    answer: Callable[[list[Question]], list[Prediction]], groups: list[list[Question]], threads: int
+) -> Iterator[list[Prediction]]:
     """As they come. After a failure no screenshot is begun, and those under way are finished before it is raised."""
     failed = Event()
 
-    def answer(questions: list[Question]) -> list[Prediction]:
+    def unless_failed(questions: list[Question]) -> list[Prediction]:
         try:
-            return [] if failed.is_set() else _answer(grounder, images, questions)
+            return [] if failed.is_set() else answer(questions)
         except BaseException:
             failed.set()
             raise
 
-    workers = ThreadPoolExecutor(threads_of(grounder))
+    workers = ThreadPoolExecutor(threads)
     try:
-        futures = [workers.submit(answer, group) for group in groups]
+        futures = [workers.submit(unless_failed, group) for group in groups]
         yield from (each.result() for each in as_completed(futures) if not each.exception() and each.result())
         for future in futures:
             future.result()
@@ -82,7 +97,13 @@ def _answers(grounder: Grounder, images: Path, groups: list[list[Question]]) -> 
         workers.shutdown(cancel_futures=True)
 
 
-def _answer(grounder: Grounder, images: Path, questions: list[Question]) -> list[Prediction]:
-    image = open_image(images / questions[0].image, questions[0].sha256)
-    clicks = grounder.ground(image, [question.instruction for question in questions])
+def _answer(
+    grounder: Grounder, images: Path, first_looks: dict[str, Prediction], questions: list[Question]
+) -> list[Prediction]:
+    opened = partial(open_image, images / questions[0].image, questions[0].sha256)
+    instructions = [question.instruction for question in questions]
+    if first_looks and isinstance(grounder, Refiner):
+        clicks = grounder.improve(opened, instructions, [first_looks[question.id].click() for question in questions])
+    else:
+        clicks = grounder.ground(opened(), instructions)
     return [Prediction.from_click(question.id, click) for question, click in zip(questions, clicks, strict=True)]

@@ -21,7 +21,10 @@ class Zoom:
     """The side of the crop, in pixels of the screenshot."""
 
     def ground(self, image: Image.Image, instructions: Sequence[str]) -> list[Click]:
-        clicks = list(self.grounder.ground(image, instructions))
+        return self.look_again(image, instructions, self.grounder.ground(image, instructions))
+
+    def look_again(self, image: Image.Image, instructions: Sequence[str], first_looks: Sequence[Click]) -> list[Click]:
+        clicks = list(first_looks)
         windows: dict[Window, list[int]] = defaultdict(list)
         for index, click in enumerate(clicks):
             if click.x is not None and click.y is not None:

@@ -100,6 +100,11 @@ class NotInKey:
 
 
 @dataclass(frozen=True)
+class HeadStart(NotInKey):
+    """The `Output` of a job that has done part of this one's work, from inputs that are all in this one's key."""
+
+
+@dataclass(frozen=True)
 class FromDisk:
     """An argument that takes a look at the disk, which is put off until the key is needed."""
 

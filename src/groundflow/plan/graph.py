@@ -39,7 +39,7 @@ class Rule:
     inputs: dict[str, Input]
     unnamed_inputs: Sequence[Input] = ()
     params: dict[str, Any] = field(default_factory=dict)
-    machine: Machine = "one core"
+    machine: Machine | Callable[[Wildcards], Machine] = "one core"
     resumes: bool = False
     reads_refusals: bool = False
 
@@ -127,7 +127,8 @@ class Plan:
             reads |= value if isinstance(value, dict) else {f"input {number}": value}
         root = self.config.root
         files = {root / pattern.format(**wildcards.values): file for pattern, file in rule.outputs.items()}
-        return Job(name, call, rule.machine, rule.resumes, rule.reads_refusals, reads, root, files)
+        machine = rule.machine(wildcards) if callable(rule.machine) else rule.machine
+        return Job(name, call, machine, rule.resumes, rule.reads_refusals, reads, root, files)
 
     def _input(self, given: Input, wildcards: Wildcards) -> Any:
         value = given.value

@@ -1,11 +1,12 @@
 """Reads groundflow's rules into the plan's own terms."""
 
+from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any, Self
 
 from snakemake.io import is_flagged
 
-from groundflow.plan.graph import Input, Rule
+from groundflow.plan.graph import Input, Rule, Wildcards
 from groundflow.plan.job import Machine
 
 
@@ -23,7 +24,7 @@ class LibraryCall(str):
         cls,
         function: str,
         *,
-        on: Machine = "one core",
+        on: Machine | Callable[[Wildcards], Machine] = "one core",
         resumes: bool = False,
         reads_refusals: bool = False,
         stored_as: str | None = None,

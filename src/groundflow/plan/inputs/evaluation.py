@@ -10,9 +10,10 @@ from groundflow.config.generation import GeneratorExperiment
 from groundflow.config.probing import RefinedExperiment
 from groundflow.config.root import Config, ImportedExperiment, ModelExperiment
 from groundflow.config.training import CheckpointExperiment, TrainedExperiment
-from groundflow.plan.arguments import Call, Deferred, Model, NotInKey, Output, PixelBudget, Settings
+from groundflow.plan.arguments import Call, Deferred, HeadStart, Model, NotInKey, Output, PixelBudget, Settings
 from groundflow.plan.graph import Wildcards
 from groundflow.plan.inputs import data, paths, probing
+from groundflow.plan.job import Machine
 from groundflow.plan.versions import part_version
 
 _PREDICTOR = "seg2click.predictor:Predictor.from_pretrained"
@@ -24,6 +25,23 @@ def pairs(config: Config) -> list[tuple[str, str]]:
 
 def grounder(w: Wildcards) -> Deferred:
     return Deferred(_grounder(w, w.experiment))
+
+
+def machine(w: Wildcards) -> Machine:
+    experiment = w.config.experiments[w.experiment]
+    return "one core" if isinstance(experiment, RefinedExperiment) and not experiment.needs_model else "gpu"
+
+
+def first_looks(w: Wildcards) -> NotInKey:
+    jobs = first_look_jobs(w.config, w.experiment, w.benchmark)
+    return HeadStart(Output(jobs[int(w.values.get("shard", 0))], "predictions.jsonl")) if jobs else NotInKey(None)
+
+
+def first_look_jobs(config: Config, name: str, benchmark: str) -> list[str]:
+    """Those of a refinement's parent. Re-ranking looks for itself, as stored masks are too coarse for it."""
+    experiment = config.experiments[name]
+    reuses = isinstance(experiment, RefinedExperiment) and not experiment.rerank
+    return clicking_jobs(config, _unrefined(config, name), benchmark) if reuses else []
 
 
 def pairs_with_snapshots(config: Config) -> list[tuple[str, str]]:
@@ -113,9 +131,8 @@ def _grounder(w: Wildcards, name: str) -> Call:
     if isinstance(experiment, RefinedExperiment):
         # The judge is made first, so that a refusal comes before the model is loaded.
         judge = probing.trusted_judge(w) if experiment.rerank else None
-        return Call(
-            "grounders.refine:refine", judge=judge, grounder=_grounder(w, experiment.refine), experiment=experiment
-        )
+        parent = Deferred(_grounder(w, experiment.refine))
+        return Call("grounders.refine:Refined", judge=judge, grounder=parent, experiment=experiment)
     if isinstance(experiment, GeneratorExperiment):
         model = paths.model(w.config, experiment)
         return Call("generation.load:load_generator", folder=model, experiment=Settings(experiment, model))

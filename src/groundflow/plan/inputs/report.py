@@ -43,7 +43,8 @@ def results(w: Wildcards) -> Call:
             predictions=Output(f"collect_predictions/{name}/{benchmark}", "predictions.jsonl"),
             scores=result(f"score/{name}/{benchmark}"),
             probe=result(f"judge_clicks/{name}/{benchmark}"),
-            jobs=evaluation.clicking_jobs(config, name, benchmark),
+            jobs=evaluation.first_look_jobs(config, name, benchmark)
+            + evaluation.clicking_jobs(config, name, benchmark),
             snapshots=Output(job, "snapshots.json")
             if (job := f"score_snapshots/{name}/{benchmark}") in others
             else None,
