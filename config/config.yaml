@@ -1,5 +1,5 @@
 # The demo: draws application screens, trains on some, and evaluates and probes on others.
-# `snakemake -c 4 all --configfile my.yaml` replaces this file with yours. config/README.md lists every key.
+# `snakemake -c 4 all --configfile my.yaml` replaces this file with yours. `groundflow docs config` lists every setting.
 screens:
   train: {count: 130, seed: 1}
   test: {count: 24, seed: 2}

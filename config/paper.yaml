@@ -1,5 +1,5 @@
-# The paper's corpus, benchmarks and recipe. The recipe is the defaults, but for max_targets and system_prompt.
-# Download the data sets into data/ first: see docs/paper.md.
+# The paper's data, benchmarks and settings. Those are the defaults, except for max_targets and system_prompt.
+# Download the data sets into data/ first: see `groundflow docs paper`.
 sources:
   uground:
     path: data/GUI-Actor-Data/uground_bbox.json
@@ -49,7 +49,7 @@ experiments:
 prober:
   model: Qwen/Qwen2.5-VL-7B-Instruct
 
-# Add your account, partitions and GPU type: see docs/slurm.md.
+# Add your account, partitions and GPU type: see `groundflow docs slurm`.
 resources:
   cpu: {cores: 8, mem_mb: 32000}
   gpu: {cores: 8, mem_mb: 64000}

@@ -1,5 +1,5 @@
 # `snakemake --profile slurm all`. Partition, account, GPUs, memory and time are not set here, but under
-# `resources:` in the workflow's config: see docs/slurm.md.
+# `resources:` in the workflow's config: see `groundflow docs slurm`.
 executor: slurm
 jobs: 100
 local-cores: 2

@@ -3,17 +3,26 @@
 import re
 import shlex
 
+from groundflow import PROJECT
+from groundflow.cli import docs
 from tests.project import REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md")), *REPOSITORY.glob("[cr]*/README.md")]
+PAGES = [REPOSITORY / page.relative_to(PROJECT) for page in docs.PAGES.values()]
+RECIPES = REPOSITORY / "docs/recipes.md"
+BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.M | re.S)
 
 
 def blocks(*languages):
-    """Each code block's page and text."""
+    """Each code block's page and text. The recipes build on each other, and are run by tests of their own."""
     for page in PAGES:
-        for language, text in re.findall(r"^ *```(\w*)\n(.*?)^ *```", page.read_text(encoding="utf-8"), re.M | re.S):
-            if language in languages:
+        for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
+            if language in languages and page != RECIPES:
                 yield str(page.relative_to(REPOSITORY)), text
+
+
+def recipe(name):
+    """The language and text of each of its code blocks."""
+    return BLOCK.findall(docs.sections(RECIPES)[name])
 
 
 def commands(program):

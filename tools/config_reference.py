@@ -18,7 +18,8 @@ INTRODUCTION = """\
 
 <!-- Written by `make reference` from src/groundflow/config/. -->
 
-`config/config.yaml` is the demo. A file of your own replaces it, and is not merged with it:
+`config/config.yaml` is the demo's config. Write your own file, such as this `my.yaml`, and pass it with
+`--configfile`. It replaces the demo's config, and is not merged with it.
 
 ```yaml
 sources:
@@ -34,7 +35,8 @@ groundflow doctor --configfile my.yaml
 snakemake -c 4 all --configfile my.yaml
 ```
 
-An unknown key is an error that suggests the nearest one. `paper.yaml` and `examples/` are whole configs to start from.
+A misspelt key is an error, and the message suggests the nearest one. `paper.yaml` and `examples/` are complete configs
+to start from. A copy of this page in a working folder is not updated by an upgrade, but `groundflow docs config` is.
 """
 HEADINGS = "| key | values | default | meaning |\n| --- | --- | --- | --- |\n"
 WORDS = {str: "text", int: "integer", float: "number", bool: "`true` or `false`", Path: "path", Any: "anything"}

@@ -1,5 +1,5 @@
 # The paper's corpus and benchmarks with a frozen vision tower, whose features are computed once and stored.
-# It trains fewer weights than the paper does, and its features take terabytes. See docs/paper.md for the data.
+# It trains fewer weights than the paper does, and its features take terabytes. For the data: `groundflow docs paper`.
 sources:
   uground:
     path: data/GUI-Actor-Data/uground_bbox.json
@@ -43,7 +43,7 @@ experiments:
 prober:
   model: Qwen/Qwen2.5-VL-7B-Instruct
 
-# Add your account, partitions and GPU type: see docs/slurm.md.
+# Add your account, partitions and GPU type: see `groundflow docs slurm`.
 resources:
   cpu: {cores: 16, mem_mb: 64000, minutes: 1440}  # Validation reads terabytes of features.
   gpu: {cores: 8, mem_mb: 64000}

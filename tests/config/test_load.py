@@ -31,7 +31,7 @@ def load(tmp_path):
         ("experiments: {a: {backbone: m, checkpoint: n}}", "exactly one of the keys"),
         ("experiments: {a: }", "exactly one of the keys"),
         ("sources:\n  a: {path: a, images: b}\n  a: {path: c, images: d}", "`a` is given twice"),
-        ("sources: {../up: {path: a, images: b}}", "a name becomes a folder"),
+        ("sources: {../up: {path: a, images: b}}", "a name is used as a folder"),
         ("sources: {a: train.json}", "sources.a: expected `key: value` settings"),
         ("sources: [", "Cannot read the config"),
         ("- a list", "must hold sections"),

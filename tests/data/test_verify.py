@@ -215,7 +215,7 @@ def test_a_memo_without_orientations_costs_no_decoding(root, monkeypatch):
             entry[3].pop("orientation", None)
         file.write_bytes(msgspec.msgpack.encode(memo))
     monkeypatch.setattr(inspection, "_look", None)
-    with pytest.raises(UserError, match=r"EXIF turns or mirrors the image b\.png"):
+    with pytest.raises(UserError, match=r"EXIF rotates or mirrors the image b\.png"):
         run_source(root, records)
 
 

@@ -1,9 +1,6 @@
-"""The manual against the code. test_installed.py runs its commands on a finished project."""
+"""The manual against the code. test_installed.py runs its commands, and test_examples.py its Python."""
 
-import ast
 import re
-import textwrap
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -11,7 +8,8 @@ import pytest
 import yaml
 from snakemake.cli import get_argument_parser
 
-from groundflow.cli.main import build_parser
+from groundflow.cli.docs import sections
+from groundflow.cli.main import build_parser, main
 from groundflow.config.data_config import merge_sources
 from groundflow.errors import UserError
 from tests.manual import PAGES, blocks, commands
@@ -52,19 +50,29 @@ def test_every_command_parses_and_names_what_exists():
     assert all(find_spec(arguments[1]) for arguments in commands("python") if arguments[0] == "-m")
 
 
-def test_every_python_example_imports_what_exists():
-    for page, text in blocks("python"):
-        for node in ast.walk(ast.parse(textwrap.dedent(text), page)):
-            if isinstance(node, ast.ImportFrom):
-                assert all(hasattr(import_module(node.module), alias.name) for alias in node.names), page
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(REPOSITORY)))
 def test_every_link_leads_somewhere(page):
     prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.S)
     for path, heading in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose):
         target = page.parent / path if path else page
         assert target.exists(), path
-        if heading:
-            titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
-            assert heading in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], heading
+        assert not heading or heading in sections(target), heading
+
+
+def test_every_pointer_to_the_manual_works_without_a_clone(capsys):
+    """An installed user has no docs/ folder, so these files must name the command."""
+    shipped = ("src/**/*.py", "src/**/*.html", "rules/*", "config/**/*.*", "slurm/*", "results/README.md")
+    texts = {path: path.read_text(encoding="utf-8") for pattern in shipped for path in REPOSITORY.glob(pattern)}
+    assert not [path for path, text in texts.items() if re.search(r"docs/\w+\.md", text)]
+    everything = "\n".join([*texts.values(), *(page.read_text(encoding="utf-8") for page in PAGES)])
+    pointers = set(re.findall(r"groundflow docs ([a-z][\w -]*)[`<]", everything))
+    assert {"report", "formats", "slurm", "data box-conventions"} <= pointers
+    for pointer in pointers:
+        assert main(["docs", *pointer.split()]) == 0 and capsys.readouterr().out.startswith("#"), pointer
+
+
+def test_the_docs_command_lists_the_pages_and_shows_one_section(capsys):
+    assert main(["docs"]) == 0 and re.search("^slurm +Slurm, and several GPUs$", capsys.readouterr().out, re.M)
+    assert main(["docs", "data", "box-conventions"]) == 0
+    assert re.findall("^#+ .*", capsys.readouterr().out, re.M) == ["## Box conventions", "### Points"]
+    assert main(["docs", "data", "boxes"]) == 1 and "box-conventions" in capsys.readouterr().err

@@ -17,6 +17,7 @@ import pytest
 import yaml
 
 from groundflow.cache.record import read_record
+from groundflow.cli.docs import PAGES
 from groundflow.config.load import load_config
 from groundflow.data.examples import Question
 from groundflow.data.images import open_image
@@ -123,6 +124,12 @@ def test_the_command_line_clicks_where_the_workflow_did(demo):
     for line, predicted in zip(output.splitlines()[-len(asked) :], predictions, strict=False):
         click = json.loads(line)
         assert (click["x"], click["y"]) == pytest.approx((predicted.x, predicted.y), abs=1)
+
+
+def test_the_manual_is_installed(installed):
+    listed = [line.split()[0] for line in installed.run("groundflow", "docs").split("\n\n")[0].splitlines()]
+    assert listed == list(PAGES)
+    assert installed.run("groundflow", "docs", "slurm") == (REPOSITORY / "docs/slurm.md").read_text(encoding="utf-8")
 
 
 def shown(program):

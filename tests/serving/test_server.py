@@ -44,8 +44,8 @@ def click(port, seed, instructions=INSTRUCTIONS):
 
 
 @contextmanager
-def serving(clicker):
-    server = build_server(clicker, "tiny", KEY)
+def serving(clicker, key=KEY):
+    server = build_server(clicker, "tiny", key)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         (thread := threading.Thread(target=server.run, args=([listener],))).start()
         try:

@@ -5,12 +5,12 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 
 import pytest
 
 from groundflow.training.progress import saved_step
 from tests.project import REPOSITORY, Project, wait_for
+from tests.recipes import follow
 
 pytestmark = pytest.mark.slow
 
@@ -107,7 +107,7 @@ def test_a_working_folder_is_told_the_one_step_and_loses_nothing(released, proje
     project.workflow = project.folder
     assert "Run `groundflow init .`" in project.run("--dry-run", "all", fails=True).output
     before = set(project.folder.rglob("*"))
-    subprocess.run([sys.executable, "-m", "groundflow", "init", project.folder], check=True)
+    assert "will resume at step" in follow(project, "upgrading")
     assert before <= set(project.folder.rglob("*"))
     assert (project / "Snakefile.0.1.0").read_bytes() == (released / "Snakefile").read_bytes()
     assert "will resume at step" in project.run("--dry-run", "all").output

@@ -32,7 +32,7 @@ def fetch_model(name: str, revision: str | None, out: Path) -> None:
     is_local = Path(name).is_dir()
     source = Path(name) if is_local else download(name, revision)
     if not any(source.glob("*.safetensors")):
-        raise UserError(f"{name} has no safetensors weights, and no other kind is loaded.")
+        raise UserError(f"{name} has no safetensors weights, which are the only kind that loads. Convert it.")
     # Copied, because the Hub's cache may be cleared, or out of a compute node's sight.
     _copy_model(source, out)
     if (out / ADAPTER_CONFIG).exists() and not any(out.glob("model*.safetensors")):

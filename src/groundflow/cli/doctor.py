@@ -1,4 +1,5 @@
-"""Check a config, its data and models, the GPUs and kernels, Slurm and the disk, before anything is queued."""
+"""Check a config, its data and models, the GPUs and kernels, Slurm and the disk before a run.
+It submits no job, and downloads no weights."""
 
 import argparse
 import os
@@ -11,7 +12,7 @@ from groundflow.plan.staleness import Staleness
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_project_options(parser)
-    parser.add_argument("--slurm", action="store_true", help="check the cluster, in place of this machine's GPUs")
+    parser.add_argument("--slurm", action="store_true", help="check the cluster instead of this machine's GPUs")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -23,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     if shutil.which("sbatch") and not args.slurm:
         with findings.about("Slurm"):
             findings.warn("not checked. Before `snakemake --profile slurm`, run `groundflow doctor --slurm`.")
-    print(f"\n{findings.faults} to mend." if findings.faults else "\nNo faults.")
+    print(f"\n{findings.faults} to fix." if findings.faults else "\nNo faults.")
     return 1 if findings.faults else 0
 
 

@@ -1,4 +1,4 @@
-"""Copy a model out of the project, as plain files that can be edited, moved, or sent on with `hf upload`."""
+"""Copy a model out of the project, as plain files that you can edit, move, or share with `hf upload`."""
 
 import argparse
 import shutil

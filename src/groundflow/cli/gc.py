@@ -1,6 +1,6 @@
-"""List the stored results that the config does not ask for and that nothing under results/ links to.
-Finished models and resumable training are listed apart, and are deleted only when you name them or add --models.
-Compiled kernels are deleted only when you name their folder."""
+"""List the stored results that the config does not need and that nothing under results/ links to. Nothing is deleted
+without --delete. Finished models and interrupted training are deleted only if you name them or add --models.
+Compiled kernels are deleted only if you name their folder."""
 
 import argparse
 import os
@@ -24,12 +24,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_project_options(parser)
     action = parser.add_mutually_exclusive_group()
     action.add_argument(
-        "--delete", nargs="*", type=Path, metavar="PATH", help="delete what is listed, or only these paths, for good"
+        "--delete", nargs="*", type=Path, metavar="PATH", help="permanently delete what is listed, or only these paths"
     )
     action.add_argument(
-        "--forget", nargs="+", type=Path, metavar="RESULT", help="have the next run compute these paths under results/"
+        "--forget",
+        nargs="+",
+        type=Path,
+        metavar="RESULT",
+        help="make the next run compute these paths under results/ again",
     )
-    parser.add_argument("--models", action="store_true", help="with --delete: the listed models too")
+    parser.add_argument("--models", action="store_true", help="with --delete, delete the listed models too")
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask before deleting")
 
 
@@ -73,7 +77,7 @@ def _collect(staleness: Staleness, named: list[Path], args: argparse.Namespace) 
     elif (
         sys.stdin.isatty()
         and not args.yes
-        and input("Delete them for good? [y/N] ").strip().lower() not in ("y", "yes")
+        and input("Delete them permanently? [y/N] ").strip().lower() not in ("y", "yes")
     ):
         print("Nothing was deleted.")
     else:
@@ -91,7 +95,7 @@ def _named(staleness: Staleness, path: Path) -> Entry:
     store = staleness.store
     entry = store.linked(path) or next((each for each in store.everything() if path in each.parts()), None)
     if not entry:
-        raise UserError(f"{path} is no result of groundflow's. Name a path that `groundflow gc` lists.")
+        raise UserError(f"{path} is not a stored result. Name a path that `groundflow gc` lists.")
     if entry in asked_for(staleness):
         raise UserError(f"The config asks for {path}. Take it out of the config first, or use --forget.")
     return entry

@@ -1,5 +1,5 @@
-"""Make a working folder: a short Snakefile, example configs and a Slurm profile. They are yours, and nothing that is
-already there is overwritten. The rules stay in the package, so upgrading the package upgrades the workflow."""
+"""Make a working folder with a short Snakefile, example configs and a Slurm profile, all of which you may edit.
+No existing file is overwritten. The rules stay in the package, so upgrading the package upgrades the workflow."""
 
 import argparse
 import shlex
@@ -28,7 +28,7 @@ OLD_SNAKEFILE = "onstart:\n    start_run()"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, metavar="DIR", help="made if it is not there")
+    parser.add_argument("folder", type=Path, metavar="DIR", help="the working folder; it is made if it does not exist")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
         snakefile.rename(backup)
         print(f"The old Snakefile is now {backup}. groundflow no longer reads rules/, workflow/ and envs/ here.")
     elif "groundflow" not in existing.lower():
-        print(f"{snakefile} is left as it is. Add `import groundflow` and `include: groundflow.WORKFLOW` to it.")
+        print(f"{snakefile} was not changed. Add `import groundflow` and `include: groundflow.WORKFLOW` to it.")
     copies = [path for part in COPIED for path in [PROJECT / part, *(PROJECT / part).rglob("*")] if path.is_file()]
     files = {path.relative_to(PROJECT): path.read_bytes() for path in copies}
     for name, content in (
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
     print(
-        f"{folder} is ready. config/config.yaml runs the demo; config/README.md lists every setting.\n\n"
+        f"{folder} is ready. config/config.yaml runs the demo, and `groundflow docs` shows the manual.\n\n"
         f"  cd {shlex.quote(str(folder))}\n"
         "  groundflow doctor\n"
         "  snakemake all        # or: snakemake --profile slurm all"

@@ -1,5 +1,5 @@
-"""Accept the costly results that were made before you edited the code, or whose files you changed.
-Use it where the edit changes no result. Unfinished training then goes on with the new code."""
+"""Keep costly results (ten minutes or more, or unfinished training) although you have edited their files or the code
+that made them. Use it if your edit changes no result. Unfinished training then resumes with the new code."""
 
 import argparse
 
@@ -15,4 +15,4 @@ def run(args: argparse.Namespace) -> None:
     with projects(args) as found:
         for project in found:
             kept = keep(project.submission.staleness)
-            print("\n".join(f"Kept {name}" for name in kept) or "No costly result rests on an edit.")
+            print("\n".join(f"Kept {name}" for name in kept) or "No costly result is affected by an edit.")

@@ -10,13 +10,14 @@ from groundflow.errors import UserError
 
 # Each is a module of this package, with `add_arguments(parser)` and `run(args)`.
 COMMANDS = {
-    "init": "make a folder in which `snakemake all` works",
-    "doctor": "check a config, its data, its models and this machine",
-    "status": "say which results are stale, and why",
-    "verify": "hash the store again, to find damaged files",
-    "keep": "accept costly results that were made before you edited the code",
-    "gc": "list, or delete, the stored results that the config no longer needs",
-    "predict": "click on screenshots",
+    "init": "make a working folder, in which you run `snakemake all`",
+    "docs": "show the manual",
+    "doctor": "check a config, its data, its models and this machine before a run",
+    "status": "list the jobs that the next run may do, and why",
+    "verify": "check every stored file for damage",
+    "keep": "keep costly results although you have edited the code that made them",
+    "gc": "list or delete the stored results that the config no longer needs",
+    "predict": "print where a model clicks on a screenshot",
     "serve": "answer requests for clicks over HTTP",
     "export": "copy a model out of the project, with its model card",
     "probe": "ask a model a yes/no question about a screenshot or a recording",
@@ -27,7 +28,7 @@ def build_parser(chosen: str | None) -> argparse.ArgumentParser:
     """Only the chosen command's module is imported, so that help is instant."""
     parser = argparse.ArgumentParser(
         prog="groundflow",
-        description="Train and evaluate GUI-grounding models. The workflow itself is run with `snakemake all`.",
+        description="Train and evaluate GUI-grounding models. To run the workflow itself, use `snakemake all`.",
     )
     parser.add_argument("--version", action="version", version=f"groundflow {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -15,11 +15,22 @@ if TYPE_CHECKING:
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a Seg2Click model: results/models/NAME, a folder or a Hub name")
-    parser.add_argument("--zoom", action="store_true", help="take a second look, at a crop around the first click")
-    parser.add_argument("--zoom-size", type=int, metavar="N", help=f"that crop's side in pixels; default: {ZOOM_SIZE}")
-    parser.add_argument("--system-prompt", metavar="TEXT", help="required where the model records none")
-    parser.add_argument("--max-pixels", type=int, metavar="N", help="pixel budget; by default the model's own")
-    parser.add_argument("--precision", choices=["auto", "bf16", "fp32"], default="auto", help="default: auto")
+    parser.add_argument("--zoom", action="store_true", help="predict again on a crop around the first click")
+    parser.add_argument("--zoom-size", type=int, metavar="N", help=f"the crop's side, in pixels (default: {ZOOM_SIZE})")
+    parser.add_argument(
+        "--system-prompt",
+        metavar="TEXT",
+        help="needed for a model that does not record its own, such as Seg2Click's released ones",
+    )
+    parser.add_argument(
+        "--max-pixels", type=int, metavar="N", help="scale larger screenshots down to this (default: the model's own)"
+    )
+    parser.add_argument(
+        "--precision",
+        choices=["auto", "bf16", "fp32"],
+        default="auto",
+        help="the backbone's number format (default: auto, which is bf16 if the device has it)",
+    )
 
 
 def check_model_options(args: argparse.Namespace) -> None:

@@ -21,11 +21,17 @@ def add_project_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=Path,
         metavar="FILE",
-        help="later files add to earlier ones; default: config/config.yaml",
+        help="your config; later files add to earlier ones (default: config/config.yaml)",
     )
-    parser.add_argument("-C", "--config", nargs="+", default=[], metavar="KEY=VALUE", help="changes the config")
-    parser.add_argument("-d", "--directory", type=Path, metavar="DIR", help="the working folder")
-    parser.add_argument("-s", "--snakefile", type=Path, metavar="FILE", help="default: Snakefile")
+    parser.add_argument(
+        "-C", "--config", nargs="+", default=[], metavar="KEY=VALUE", help="override settings of the config"
+    )
+    parser.add_argument(
+        "-d", "--directory", type=Path, metavar="DIR", help="the working folder (default: the current one)"
+    )
+    parser.add_argument(
+        "-s", "--snakefile", type=Path, metavar="FILE", help="the Snakefile to read (default: Snakefile)"
+    )
 
 
 @contextmanager

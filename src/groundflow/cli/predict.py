@@ -1,5 +1,5 @@
-"""Print where a Seg2Click model clicks, as one line of JSON for each screenshot and instruction, in pixels of the
-screenshot. Name screenshots and then instructions, or give any number of them with --jsonl."""
+"""Print where a Seg2Click model clicks, as in: groundflow predict results/models/demo shot.png "Save". There is one
+line of JSON for each screenshot and instruction, with the click in pixels. For many questions, use --jsonl."""
 
 import argparse
 import json
@@ -29,11 +29,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s MODEL (SCREENSHOT... INSTRUCTION... | --jsonl FILE) [options]"
     add_model_options(parser)
     words = parser.add_argument(
-        "words", nargs="+", default=[], metavar="SCREENSHOT, INSTRUCTION", help="one or more of each"
+        "words",
+        nargs="+",
+        default=[],
+        metavar="SCREENSHOT, INSTRUCTION",
+        help="the screenshots first, and then the instructions",
     )
     words.required = False  # With nargs="*", no option could stand between MODEL and these.
-    parser.add_argument("--jsonl", metavar="FILE", help=f"lines such as {ROW}; - is standard input")
-    parser.add_argument("--overlay", type=Path, metavar="FILE", help="save the screenshot with masks and clicks on it")
+    parser.add_argument(
+        "--jsonl", metavar="FILE", help=f"read lines such as {ROW} from a file, or from standard input for -"
+    )
+    parser.add_argument(
+        "--overlay",
+        type=Path,
+        metavar="FILE",
+        help="save a copy of the screenshot with the masks and clicks drawn on it",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -41,7 +52,9 @@ def run(args: argparse.Namespace) -> int:
     if args.jsonl is None:
         return _answer_words(args)
     if args.words or args.overlay:
-        raise UserError("With --jsonl, the screenshots and instructions come from the file, and there is no --overlay.")
+        raise UserError(
+            "With --jsonl, the screenshots and instructions come from the file. Give no others, and no --overlay."
+        )
     with nullcontext(sys.stdin.buffer) if args.jsonl == "-" else Path(args.jsonl).open("rb") as lines:
         return _answer_lines(args, lines)
 
@@ -55,7 +68,7 @@ def _answer_words(args: argparse.Namespace) -> int:
         open_image(screenshot)
     if args.overlay:
         if len(screenshots) > 1:
-            raise UserError("--overlay takes one screenshot.")
+            raise UserError("--overlay takes one screenshot. Run the command once for each.")
         check_destination(args.overlay, Path(screenshots[0]))
     predictor, size = load_predictor(args), zoom_size(args)
     for screenshot in screenshots:

@@ -1,5 +1,5 @@
-"""Ask a frozen model a yes/no question about a screenshot or a screen recording. Prints one line of JSON:
-`yes` and `no` sum to 1, and `share` is how much of the model's probability those two answers hold."""
+"""Ask a frozen model a yes/no question about a screenshot or a screen recording. It prints a line of JSON with the
+probabilities `yes` and `no`, scaled to sum to 1. If `share` is low, the model wanted to say something else."""
 
 import argparse
 import json
@@ -14,12 +14,14 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a Hub name or a folder, of any supported family")
+    parser.add_argument("model", metavar="MODEL", help="a vision-language model: a Hub name or a folder")
     parser.add_argument("file", type=Path, metavar="FILE", help="a screenshot or a video")
-    parser.add_argument("question", metavar="QUESTION")
-    parser.add_argument("--start", type=float, metavar="S", help="of the clip, in seconds; default: 0")
-    parser.add_argument("--end", type=float, metavar="S", help="default: the end of the video")
-    parser.add_argument("--max-pixels", type=int, metavar="N", help="pixel budget; by default the model's own")
+    parser.add_argument("question", metavar="QUESTION", help='in quotes, such as "Is a dialog open?"')
+    parser.add_argument("--start", type=float, metavar="S", help="where the clip starts, in seconds (default: 0)")
+    parser.add_argument("--end", type=float, metavar="S", help="where it ends (default: the end of the video)")
+    parser.add_argument(
+        "--max-pixels", type=int, metavar="N", help="scale larger images down to this (default: the model's own)"
+    )
 
 
 def run(args: argparse.Namespace) -> None:

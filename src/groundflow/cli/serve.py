@@ -16,9 +16,15 @@ KEY_VARIABLE = "GROUNDFLOW_API_KEY"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_options(parser)
-    parser.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1, which only this machine can reach")
-    parser.add_argument("--port", type=int, default=8000, metavar="N", help="default: 8000; 0 takes any free port")
-    parser.add_argument("--keep", type=int, default=8, metavar="N", help="screenshots that stay encoded; default: 8")
+    parser.add_argument(
+        "--host",
+        default="127.0.0.1",
+        help="the address to listen on (default: 127.0.0.1, which only this machine can reach)",
+    )
+    parser.add_argument("--port", type=int, default=8000, metavar="N", help="0 takes any free port (default: 8000)")
+    parser.add_argument(
+        "--keep", type=int, default=8, metavar="N", help="how many recent screenshots stay encoded (default: 8)"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -35,7 +41,9 @@ def run(args: argparse.Namespace) -> None:
         try:
             listener.bind((args.host, args.port))
         except (OSError, OverflowError) as error:
-            raise UserError(f"Cannot listen on {args.host}, port {args.port}: {error}. Choose another.") from None
+            raise UserError(
+                f"Cannot listen on {args.host}, port {args.port}: {error}. Choose another --host or --port."
+            ) from None
         host, port, *_ = listener.getsockname()
         if not key and not ip_address(host).is_loopback:
             print(f"Anyone who can reach this machine can use the model. Set {KEY_VARIABLE}.", file=sys.stderr)

@@ -1,4 +1,5 @@
-"""Say which jobs the next run may have to do, and why, and which results other software made. Changes no result."""
+"""List the jobs that the next run may have to do, and why. Also list the results that were made with other versions of
+groundflow or its main packages. This changes no result, and is safe during a run."""
 
 import argparse
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Hash every file in the store again, and compare it with its run record."""
+"""Check every stored file for damage, by comparing its sha256 with the one that was recorded when it was made."""
 
 import argparse
 
@@ -9,7 +9,9 @@ from groundflow.cli.options import add_project_options, projects
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_project_options(parser)
-    parser.add_argument("--repair", action="store_true", help="set what is damaged aside, for the next run to remake")
+    parser.add_argument(
+        "--repair", action="store_true", help="set damaged results aside, so that the next run makes them again"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -25,12 +27,12 @@ def _verify(store: Store, *, repair: bool) -> int:
     for fault in faults:
         print(f"{fault.file}: {fault.what}")
     if not repair:
-        print("The store is damaged. `groundflow verify --repair` has the next run make those results again.")
+        print("The store is damaged. Run `groundflow verify --repair`, and the next run makes those results again.")
         return 1
     upkeep.refuse_during_a_run(store)
     upkeep.set_shards_aside({fault.file for fault in faults if fault.file in fault.entry.blobs})
     for entry in {fault.entry for fault in faults}:
         entry.set_aside()
     store.heal()
-    print("Set aside, not deleted. Run the workflow to make those results again.")
+    print("The damaged results are set aside, and not deleted. Run the workflow to make them again.")
     return 0

@@ -17,27 +17,27 @@ ONE_KIND_ONLY = {"constrained", "size_multiple"}
 
 class AnswerSettings(Section):
     preset: Annotated[str | None, Unkeyed] = None
-    """A published model's settings, which yours override: `qwen2.5-vl`, `qwen3-vl`, `ui-tars-1.5`, `gta1`, `uground`,
-    `os-atlas`, `showui`, or the path of your own YAML file."""
+    """The settings of a published model: `qwen2.5-vl`, `qwen3-vl`, `ui-tars-1.5`, `gta1`, `uground`, `os-atlas` or
+    `showui`. It can also be the path of your own YAML file. Your other settings override it."""
     prompt: str | None = None
-    """The question. `{instruction}` is filled in, and `{width}` and `{height}` with the largest coordinates.
-    The screenshot goes first, or at `{image}`. By default a question that states the answer's form and range."""
+    """The question, with `{instruction}` in it. `{width}` and `{height}` stand for the largest coordinates. The
+    screenshot comes first, unless `{image}` places it. The default question states the answer's form and range."""
     system_prompt: str | None = None
-    """Filled in as `prompt` is. By default the model's chat template decides."""
+    """It can hold `{instruction}`, `{width}` and `{height}` too. By default the model's chat template decides."""
     answer: str | None = None
-    """The answer's form: a point, as in `click({x}, {y})`, or a box, as in `[{x0}, {y0}, {x1}, {y1}]`, whose centre is
-    clicked. By default `{"point_2d": [{x}, {y}]}`."""
+    """The form of the answer: a point such as `click({x}, {y})`, or a box such as `[{x0}, {y0}, {x1}, {y1}]`. A box is
+    clicked at its centre. The default is `{"point_2d": [{x}, {y}]}`."""
     coordinates: Literal["thousandths", "fractions", "resized-pixels", "pixels"] | None = None
-    """What the numbers count. By default what a local model's family was trained to write, and thousandths at an
-    endpoint."""
+    """The unit of the answer's numbers. The default is the one that a `generator`'s family was trained to write, and
+    `thousandths` for an `endpoint`."""
     refusal: str | None = None
-    """What the model writes where the screen has no such element, such as `"[-1,-1]"`. It gives no click."""
+    """What the model writes if the screen has no such element, such as `"[-1,-1]"`. That answer gives no click."""
     reasoning: bool = False
-    """The model reasons before it answers, so the last point in its text counts, and not the first."""
+    """The model reasons before it answers, so the last point in its text counts instead of the first."""
     max_answer_tokens: PositiveInt | None = None
-    """A freely written answer is cut off after this many tokens. By default 256, or 4,096 with `reasoning`."""
+    """A freely written answer is cut off after this many tokens. The default is 256, or 4,096 with `reasoning`."""
     min_pixels: int | None = Field(None, ge=MIN_PIXELS)
-    """A smaller screenshot is scaled up to this many pixels. By default as the model's own processor does."""
+    """A smaller screenshot is scaled up to this many pixels. By default the model's own processor decides."""
 
     @property
     def answer_tokens(self) -> int:
@@ -86,5 +86,5 @@ class AnswerSettings(Section):
     @classmethod
     def _is_not_blank(cls, refusal: str | None) -> str | None:
         if refusal is not None and not refusal.strip():
-            raise ValueError("must not be empty")
+            raise ValueError("must not be empty. Give the text by which the model refuses, or remove this setting")
         return refusal

@@ -27,10 +27,11 @@ class ModelSettings(Section):
     """How a vision-language model is loaded and shown a screenshot."""
 
     revision: Annotated[str | None, Unkeyed] = None
-    """Branch, tag or commit of a Hub model. It is resolved once, and stays pinned."""
+    """The branch, tag or commit of a Hub model. The model is downloaded once, and then stays at that commit."""
     max_pixels: int | None = Field(None, ge=MIN_PIXELS)
-    """Pixel budget of a screenshot. By default a checkpoint's own; else Qwen's is 5,720,064, SmolVLM's four tiles."""
+    """A larger screenshot is scaled down to this many pixels. The default is the value that a trained model records,
+    or else 5,720,064 for Qwen and four tiles for SmolVLM."""
     precision: Precision = "auto"
-    """Of the backbone. `auto` is BF16 where the device has BF16 arithmetic, and FP32 elsewhere."""
+    """The backbone's number format. `auto` is BF16 if the device has BF16 arithmetic, and FP32 if not."""
     shards: Annotated[PositiveInt, Unkeyed] = 1
-    """Jobs over which extraction, and prediction on each benchmark, are spread."""
+    """How many jobs share the feature extraction, and the prediction on each benchmark."""

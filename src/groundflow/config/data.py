@@ -25,18 +25,18 @@ def spelled(path: Path | list[Path] | None) -> str:
 
 
 class Fields(Section):
-    """Which of a row's fields holds what, where the names are not the usual ones. Dots reach into a row."""
+    """The names of your fields, if they are not the usual ones. A dot reaches into a field, as in `target.rect`."""
 
     image: str | None = None
     """The screenshot's path, or in Parquet the image itself. Usually `image`."""
     instruction: str | None = None
-    """Usually `instruction`."""
+    """The instruction's text. Usually `instruction`."""
     box: str | Four | None = None
-    """One field of four numbers, or four fields. Usually `bbox`."""
+    """The box, as one field of four numbers or as four fields. Usually `bbox`."""
     point: str | Two | None = None
-    """In place of a box: one field of two numbers, or two fields. It needs `point_radius`."""
+    """A point in place of a box, as one field of two numbers or as two fields. It needs `point_radius`."""
     id: str | None = None
-    """Usually `id`."""
+    """The example's name. Usually `id`."""
     size: str | Two | None = None
     """The width and height that the screenshot had when it was annotated. Usually `img_size` or `image_size`."""
 
@@ -45,93 +45,96 @@ class AnnotationSettings(Section):
     """What sources and benchmarks share."""
 
     images: Annotated[UserPath | None, Unkeyed] = None
-    """The folder that image paths start at. By default `images/` beside the annotations, or else their own folder."""
+    """The folder that image paths are relative to. The default is `images/` beside the annotations, or else the
+    annotations' own folder."""
     layout: Layout | None = None
-    """By default it is recognised by the rows' fields. A file that does not fit a declared layout is refused."""
+    """How the fields are arranged. By default this is recognised. If you set it, a file that differs is refused."""
     fields: Fields = Fields()
-    """Which fields to read."""
+    """The names of your fields, if they are not the usual ones."""
     boxes: Convention | None = None
-    """How the file writes boxes and points. By default the layout's own convention, or else `xyxy-unit`."""
+    """What the numbers of boxes and points mean. The default is the layout's own convention, or else `xyxy-unit`."""
     insist: bool = False
-    """Read the boxes as declared, even though their values suggest another convention."""
+    """Read the boxes as `boxes` says, even if their numbers suggest another convention."""
     point_radius: float | None = Field(None, ge=1, allow_inf_nan=False)
-    """A point without a box becomes a square that reaches this many pixels to each side."""
+    """Turn each point that has no box into a square that reaches this many pixels to each side."""
     exif_frame: Literal["upright", "stored"] | None = None
-    """Where EXIF turns an image: whether boxes were drawn on it as a viewer shows it, or on its stored pixels."""
+    """For images that EXIF rotates: whether the boxes were drawn on the image as a viewer shows it (`upright`), or on
+    its `stored` pixels."""
 
 
 class SourceSettings(AnnotationSettings):
     """Training data."""
 
     path: Annotated[UserPaths, Unkeyed]
-    """JSON, JSONL, Parquet or CSV: a file, a folder, a glob, or a list of them."""
+    """A JSON, JSONL, Parquet or CSV file. It can also be a folder, a glob, or a list of any of these."""
     expected_records: NonNegativeInt | None = None
-    """Another count, before rejection and sampling, stops the run."""
+    """Stop the run if the source has another number of records, counted before rejection and sampling."""
     max_rejected: float = Field(0.01, ge=0, le=1)
-    """A larger share of bad records stops the run."""
+    """Stop the run if a larger share of the records is bad."""
     sampling_strategy: Sampling = "all"
-    """`all`, or `first:N`, `end:N` or `random:N`, with N a count or a percentage. Over 100% repeats records."""
+    """Which records to use: `all`, `first:N`, `end:N` or `random:N`. N is a count or a percentage, as in `random:10%`.
+    More than 100% repeats records."""
     # Unkeyed, so that it redoes no verification. Training takes it as an argument of its own.
     weight: Annotated[float, Unkeyed] = Field(1.0, gt=0, le=1000)
-    """Times that an epoch uses each record. 2 repeats the source; 0.25 uses a fixed quarter of it."""
+    """How often an epoch uses each record. 2 uses the source twice, and 0.25 uses a fixed quarter of it."""
     holdout: float = Field(0, ge=0, lt=1)
-    """The share of screenshots that is never trained on. A benchmark's `source` scores them."""
+    """The share of screenshots that is never trained on. To score on them, name this as a benchmark's `source`."""
     shards: Annotated[int, Unkeyed] = Field(1, ge=1, le=256)
-    """Jobs over which the verification of images is spread."""
+    """How many jobs share the verification of the images."""
 
 
 class BenchmarkSettings(AnnotationSettings):
-    """Examples to evaluate on. It has either `path` or `source`."""
+    """Examples to score models on. Give either `path` or `source`."""
 
     path: Annotated[UserPaths | None, Unkeyed] = None
-    """JSON, JSONL, Parquet or CSV: a file, a folder, a glob, or a list of them."""
+    """A JSON, JSONL, Parquet or CSV file. It can also be a folder, a glob, or a list of any of these."""
     source: Annotated[str | None, Unkeyed] = None
-    """A source whose `holdout` is the benchmark."""
+    """Use this source's `holdout` as the benchmark."""
     breakdowns: list[str] = Field(default=[])
-    """Fields to break the score down by, beside the layout's own. `file` is the annotation file's name."""
+    """Add a table of scores for each of these fields. `file` stands for the annotation file's name."""
 
     @model_validator(mode="after")
     def _path_or_source(self) -> Self:
         if (self.path is None) == (self.source is None):
-            raise ValueError("a benchmark has either `path`, or `source` for a source's holdout")
+            raise ValueError("give either `path`, or `source` to use a source's holdout, but not both")
         if self.source and (others := self.model_dump(exclude_defaults=True, exclude={"source"})):
             raise ValueError(f"a holdout is read as its source is, so remove `{'`, `'.join(others)}`")
         return self
 
 
 class PredictionFields(Section):
-    """Which of a row's fields holds what, where the names are not the usual ones. Dots reach into a row."""
+    """The names of your fields, if they are not the usual ones. A dot reaches into a field, as in `target.rect`."""
 
     id: str | None = None
     """The example's id. Usually `id`."""
     point: str | Two | None = None
-    """One field of two numbers, or two fields. Usually `pred`, or `x` and `y`."""
+    """The click, as one field of two numbers or as two fields. Usually `pred`, or `x` and `y`."""
     confidence: str | None = None
-    """From 0 to 1. Usually `confidence`."""
+    """The click's confidence, from 0 to 1. Usually `confidence`."""
     image: str | None = None
-    """With `instruction`, it finds the example of a row that has no id. Usually `img_path`."""
+    """The screenshot's path. A row without an id is matched by this and its instruction. Usually `img_path`."""
     instruction: str | None = None
-    """Usually `prompt_to_evaluate` or `instruction`."""
+    """The instruction's text. Usually `prompt_to_evaluate` or `instruction`."""
 
 
 class PredictionsSettings(Section):
-    """One benchmark's clicks. A path alone stands for `{path: ...}`."""
+    """The clicks for one benchmark. If you need only `path`, you can give the path in place of this section."""
 
     path: Annotated[UserPaths, Unkeyed]
-    """JSON, JSONL, Parquet or CSV: a file, a folder, a glob, or a list of them."""
+    """A JSON, JSONL, Parquet or CSV file. It can also be a folder, a glob, or a list of any of these."""
     fields: PredictionFields = PredictionFields()
-    """Which fields to read."""
+    """The names of your fields, if they are not the usual ones."""
     coordinates: Coordinates = "pixels"
-    """What the numbers count: pixels of the original screenshot, or parts of its width and height."""
+    """The unit of the clicks: pixels of the original screenshot, or parts of its width and height."""
     insist: bool = False
-    """Read the clicks as declared, even though their values suggest other coordinates."""
+    """Read the clicks as `coordinates` says, even if their numbers suggest another unit."""
 
 
 class ImportedExperiment(Section):
     """Scores clicks that were made elsewhere."""
 
     predictions: dict[str, PredictionsSettings] = Field(min_length=1)
-    """For each benchmark, a file with rows of `id` with `x` and `y`, or with `pred: [x, y]`."""
+    """A file for each benchmark. Each row has an `id`, and either `x` and `y` or `pred: [x, y]`."""
 
     @field_validator("predictions", mode="before")
     @classmethod

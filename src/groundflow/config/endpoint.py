@@ -11,29 +11,30 @@ from groundflow.config.base import MIN_PIXELS, Unkeyed
 
 
 class EndpointExperiment(AnswerSettings):
-    """Evaluates a model behind an OpenAI-compatible server. Its jobs need no GPU, and run on the submitting host."""
+    """Scores a model behind an OpenAI-compatible server. Its jobs need no GPU, and run where Snakemake runs."""
 
     endpoint: str
     """The server's base URL, such as `http://localhost:8000/v1`."""
     model: str = Field(min_length=1)
     """The model's name on that server."""
     max_pixels: int | None = Field(None, ge=MIN_PIXELS)
-    """A larger screenshot is scaled down before it is sent. By default every screenshot is sent at its own size."""
+    """A larger screenshot is scaled down to this many pixels. By default each is sent at its own size."""
     size_multiple: PositiveInt = 28
     """With `max_pixels` or `min_pixels`, every screenshot is resized to sides that are multiples of this, so that the
     server need not resize it."""
     extra_body: dict[str, Any] = Field(default={})
-    """Further fields of each request. They override `temperature: 0` and `max_tokens`, and `null` leaves one out."""
+    """More fields for each request. They can override `temperature: 0` and `max_tokens`, and `null` removes one."""
     api_key_env: Annotated[str, Unkeyed] = "OPENAI_API_KEY"
     """The environment variable that holds the key, if the server needs one."""
     concurrency: Annotated[int, Unkeyed] = Field(8, ge=1, le=256)
-    """Requests under way at once."""
+    """How many requests are sent at the same time."""
     requests_per_minute: Annotated[PositiveFloat | None, Unkeyed] = None
-    """Send no more than this many. By default the only limit is the server's `Retry-After`."""
+    """The most requests to send in a minute. By default the only limit is the server's `Retry-After`."""
     retries: Annotated[NonNegativeInt, Unkeyed] = 8
-    """Of a request that times out, cannot connect, or gets status 408, 409, 429 or 5xx. Then the job fails."""
+    """How often to retry a request that times out, cannot connect, or gets status 408, 409, 429 or 5xx.
+    After that, the job fails."""
     timeout_seconds: Annotated[PositiveFloat, Unkeyed] = 300
-    """For one request."""
+    """How long to wait for the answer to one request."""
 
     @field_validator("endpoint")
     @classmethod
@@ -57,9 +58,9 @@ class EndpointExperiment(AnswerSettings):
     @model_validator(mode="after")
     def _space_is_known(self) -> Self:
         if self.prompt is not None and self.coordinates is None:
-            raise ValueError("with your own `prompt`, `coordinates` must say what the model's numbers count")
+            raise ValueError("with your own `prompt`, set `coordinates` to the unit that the model answers in")
         if self.coordinates == "resized-pixels" and self.max_pixels is None:
-            raise ValueError("`resized-pixels` needs `max_pixels`. It must not be more than the server's own budget")
+            raise ValueError("`resized-pixels` needs `max_pixels`. Set it no higher than the server's own limit")
         asked = f"{self.system_prompt} {self.prompt}"
         is_told_size = self.prompt is None or ("{width}" in asked and "{height}" in asked)
         if self.coordinates == "pixels" and (self.max_pixels or self.min_pixels) and not is_told_size:

@@ -81,7 +81,8 @@ def _checked(settings: dict[str, Any], paths: Sequence[Path]) -> Config:
         return Config.model_validate(settings)
     except ValidationError as error:
         faults = "".join(f"\n  {fault}" for fault in dict.fromkeys(_explain(each, settings) for each in error.errors()))
-        raise UserError(f"The config{','.join(f' {path}' for path in paths)} needs mending:{faults}") from None
+        files = ",".join(f" {path}" for path in paths)
+        raise UserError(f"The config{files} has errors:{faults}\n`groundflow docs config` lists every key.") from None
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

@@ -11,20 +11,20 @@ SlurmName = Annotated[str, BeforeValidator(lambda value: str(value) if isinstanc
 
 
 class CpuResources(Section):
-    """For jobs that need no GPU: conversion, verification, validation and the report."""
+    """For jobs that need no GPU, such as converting and verifying data, and writing the report."""
 
     partition: SlurmName | None = None
-    """By default the cluster's default partition."""
+    """The Slurm partition. By default the cluster chooses."""
     qos: SlurmName | None = None
-    """As in `--qos`."""
+    """The quality of service, as in `--qos`."""
     constraint: SlurmName | None = None
     """The features that a node must have, as in `--constraint`."""
     cores: PositiveInt = 4
-    """For a job that can use more than one. Without Slurm, `snakemake -c` decides instead."""
+    """The cores of a job that can use more than one. Without Slurm, `snakemake -c` decides instead."""
     mem_mb: PositiveInt | None = 4000
-    """Memory of one job, in MB. `null` asks for none, for clusters that refuse `--mem`."""
+    """The memory of one job, in MB. Use `null` if your cluster refuses `--mem`."""
     mem_mb_per_cpu: PositiveInt | None = None
-    """Memory for each core, in place of `mem_mb`."""
+    """The memory for each core, in MB. Use it in place of `mem_mb`."""
     minutes: PositiveInt = 240
     """The time limit of one submission."""
 
@@ -39,39 +39,39 @@ class GpuResources(CpuResources):
     """For jobs that run a model on one GPU: extraction, prediction and probing."""
 
     mem_mb: PositiveInt | None = 8000
-    """Memory of one job on each of its nodes, in MB. `null` asks for none."""
+    """The memory of one job on each of its nodes, in MB. Use `null` if your cluster refuses `--mem`."""
     gpus: int = Field(default=1, ge=0, le=1)
-    """0 runs these jobs on CPUs."""
+    """The GPUs of each job. 0 runs these jobs on CPUs."""
     gpu_type: Annotated[SlurmName, Field(pattern=r"^\w[\w.+-]*$")] | None = None
-    """As in `--gres=gpu:TYPE:1`. By default any."""
+    """The kind of GPU, as in `--gres=gpu:TYPE:1`. By default any kind will do."""
 
 
 class TrainResources(GpuResources):
-    """For training. A setting that is left out is taken from `gpu`."""
+    """For training. A setting that you leave out is taken from `gpu`."""
 
     gpus: NonNegativeInt = 1
-    """GPUs on each node, with one process for each. 0 trains in one process a node, on CPUs."""
+    """The GPUs on each node. Each runs one training process. 0 trains on CPUs, with one process on each node."""
     nodes: PositiveInt = 1
-    """Nodes of one training job. Without Slurm it is always one."""
+    """The nodes of one training job. Without Slurm, there is always one."""
 
 
 class Resources(Section):
     """What jobs ask of Slurm. Changing it reruns nothing."""
 
     account: SlurmName | None = None
-    """The Slurm account to charge. By default your default account."""
+    """The Slurm account to charge. Without it, Slurm uses your default account."""
     gpu_option: Literal["gres", "gpus", "gpus-per-node"] = "gres"
-    """The option of sbatch with which your cluster wants GPUs asked for."""
+    """Which sbatch option asks for GPUs on your cluster."""
     sbatch: str = ""
-    """Further options for every submission, such as `--mail-type=FAIL`."""
+    """More sbatch options for every job, such as `--mail-type=FAIL`."""
     resubmissions: NonNegativeInt = 50
     """How often a job that can resume is submitted again after a time limit or a lost node."""
     cpu: CpuResources = CpuResources()
-    """Jobs that need no GPU."""
+    """For jobs that need no GPU."""
     gpu: GpuResources = GpuResources()
-    """Jobs on one GPU."""
+    """For jobs on one GPU."""
     train: TrainResources = TrainResources()
-    """Training jobs."""
+    """For training."""
 
     @property
     def training(self) -> TrainResources:

@@ -44,7 +44,7 @@ def kind_of(settings: Any) -> type[Section]:
         return KINDS[found[0]]
     near = [match for key in keys for match in get_close_matches(key, KINDS, n=1, cutoff=0.75)]
     hint = f" Did you mean `{near[0]}`?" if near and not found else ""
-    raise ValueError(f"an experiment has exactly one of the keys {', '.join(KINDS)}.{hint}")
+    raise ValueError(f"an experiment needs exactly one of the keys {', '.join(KINDS)}.{hint}")
 
 
 def _experiment(settings: Any) -> Section:
@@ -53,7 +53,10 @@ def _experiment(settings: Any) -> Section:
 
 def _name(name: str) -> str:
     if not re.fullmatch(r"\w([\w.+ -]{0,98}\w)?", name):
-        raise ValueError("a name becomes a folder, so it holds up to 100 letters, digits and inner `. + -` or spaces")
+        raise ValueError(
+            "a name is used as a folder's name. Use up to 100 letters, digits or `_`, "
+            "with `.`, `+`, `-` or spaces only between them"
+        )
     return name
 
 
@@ -61,26 +64,27 @@ Name = Annotated[str, BeforeValidator(_name)]
 
 
 class Config(Section):
-    """Every section is optional. Relative paths start at the working directory.
-    Keys that start with `x-` are your own, for YAML anchors and for your rules."""
+    """Every section is optional. Paths are relative to the working directory.
+    Keys that start with `x-` are ignored, so you can use them for YAML anchors and for your own rules."""
 
     screens: dict[Name, ScreensSettings] = Field(default={})
-    """Sets of generated screens, which sources and benchmarks can point at."""
+    """Sets of labelled screenshots to generate, by name. Sources and benchmarks can use them."""
     sources: dict[Name, SourceSettings] = Field(default={})
     """Training data, by name."""
     data_config: Path | None = None
-    """GUI-Actor's or Seg2Click's `data_config.yaml`, whose sources are added. Its paths start at that file."""
+    """GUI-Actor's or Seg2Click's `data_config.yaml`, whose entries are added to `sources`.
+    Its paths are relative to that file."""
     benchmarks: dict[Name, BenchmarkSettings] = Field(default={})
-    """What every experiment is evaluated on, by name."""
+    """The data that every experiment is scored on, by name."""
     experiments: dict[Name, Annotated[Experiment, BeforeValidator(_experiment)]] = Field(default={})
-    """By name. Each has one of the keys `backbone`, `checkpoint`, `generator`, `endpoint`, `refine` and `predictions`.
-    Any of them can have a `sweep`, such as `{seed: [1, 2, 3]}`, which makes a run of each combination of values."""
+    """The models to train or score, by name. Each has exactly one of the keys `backbone`, `checkpoint`, `generator`,
+    `endpoint`, `refine` and `predictions`. Add a `sweep`, such as `{seed: [1, 2, 3]}`, to get a run for each value."""
     prober: ProberSettings | None = None
-    """Without it, nothing is probed."""
+    """A second model that judges clicks and labels. Without this section, nothing is probed."""
     resources: Resources = Resources()
-    """What jobs ask of Slurm."""
+    """The partitions, GPUs, memory and time that jobs ask for."""
     sweep_runs: dict[str, SweepRun] = Field(default={})
-    """Filled in from each `sweep`, by the run's name. You need not write it."""
+    """groundflow fills this in for each run of a `sweep`. You never need to write it."""
 
     _root: Path = Path()
 
@@ -110,7 +114,9 @@ class Config(Section):
             if benchmark.source:
                 _require(f"benchmarks.{name}.source", [benchmark.source], "source", self.sources)
                 if not self.sources[benchmark.source].holdout:
-                    raise ValueError(f"benchmarks.{name}: give `{benchmark.source}` a `holdout`, such as 0.05.")
+                    raise ValueError(
+                        f"benchmarks.{name} would be empty: give `{benchmark.source}` a `holdout`, such as 0.05."
+                    )
         if self.prober:
             _require("prober.audit_on", filter(None, [self.prober.audit_on]), "benchmark", self.benchmarks)
             _require("prober.screen_labels", self.prober.screen_labels, "source", self.sources)
@@ -139,9 +145,9 @@ class Config(Section):
             raise ValueError(f"{where}.rerank needs a `prober` section.")
         writes = isinstance(refined, TrainedExperiment) and refined.objective == "coordinates"
         if experiment.rerank and (writes or isinstance(refined, GeneratorExperiment | EndpointExperiment)):
-            raise ValueError(f"{where}.rerank chooses among a mask's regions, and a generator has no mask.")
+            raise ValueError(f"{where}.rerank needs a mask, and `{experiment.refine}` has no mask. Use `zoom` instead.")
         if experiment.abstain_below and isinstance(refined, EndpointExperiment):
-            raise ValueError(f"{where}.abstain_below needs a confidence, and an endpoint gives none.")
+            raise ValueError(f"{where}.abstain_below needs a confidence, and an endpoint gives none. Remove it.")
 
 
 def _require(where: str, names: Iterable[str], kind: str, known: Collection[str]) -> None:

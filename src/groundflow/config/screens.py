@@ -14,35 +14,35 @@ _NEED_A_BROWSER = ("viewports", "scales", "targets", "wordings")
 
 
 class ScreensSettings(Section):
-    """Labelled screenshots, made in `results/screens/<name>/` as `screens.json` and `images/`."""
+    """Generates labelled screenshots, and writes them to `results/screens/<name>/` as `screens.json` and `images/`."""
 
     count: PositiveInt
-    """Screens to make."""
+    """How many screens to make."""
     seed: NonNegativeInt
-    """Another seed gives other screens."""
+    """The random seed. Another seed gives other screens."""
     style: Literal["app", "desktop", "widgets"] = "app"
     """`widgets` is varied desktop applications, rendered in Chromium. The other two are drawn without a browser:
     `app` is 512 × 512 pixels, with targets of about one SmolVLM token;
     `desktop` is 2560 × 1440, with 24 small targets."""
     pages: Path | list[str] | None = None
-    """In place of a `style`: your own folder of HTML, or a list of URLs, to render in Chromium."""
+    """Your own folder of HTML, or a list of URLs, to render in Chromium. Use it in place of `style`."""
     swapped_labels: float = Field(0.0, ge=0, le=1)
-    """Share of targets that get another element's instruction. `swapped.jsonl` lists them."""
+    """The share of targets that get another element's instruction. `swapped.jsonl` lists them."""
 
     viewports: list[tuple[Side, Side]] = Field([(1024, 768), (1280, 800), (1366, 768), (1440, 900)], min_length=1)
-    """Widths and heights of rendered screenshots, in pixels. Each screen takes one at random."""
+    """The widths and heights of rendered screenshots, in pixels. Each screen takes one at random."""
     scales: list[Scale] = Field([1.0, 1.0, 1.0, 1.25, 1.5], min_length=1)
-    """Display scales, of which each rendered screen takes one. At 2, everything is twice as large."""
+    """The display scales. Each rendered screen takes one at random. At 2, everything is twice as large."""
     targets: PositiveInt = 64
     """The most instructions for one rendered screen."""
     wordings: int = Field(1, ge=1, le=8)
     """The most instructions for one element of a rendered screen."""
     replaced_words: float = Field(0.0, ge=0, le=1)
-    """Share of the screens of `pages` on which random words replace the page's own."""
+    """With `pages`, the share of screens on which random words replace the page's own."""
     page_seconds: float = Field(20.0, gt=0, le=3600)
     """A page that takes longer to load, or to give one screen, is skipped."""
     browser: Annotated[str | None, Unkeyed] = None
-    """The Chromium or Chrome to run. By default the one on the PATH, or else Playwright's own."""
+    """The Chromium or Chrome to run. The default is the one on the PATH, or else Playwright's own."""
 
     @property
     def rendered(self) -> bool:

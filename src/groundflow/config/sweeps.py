@@ -21,7 +21,7 @@ Values = dict[str, Any]
 
 
 class SweepRun(Section):
-    """Where a run came from. groundflow fills this in, and the report's config has it."""
+    """Says which sweep a run came from. groundflow fills this in, and you will see it in the report's config."""
 
     sweep: str
     """The experiment that has the `sweep`, or that refines one."""

@@ -43,7 +43,7 @@ def check_boxes(boxes: Iterable[tuple[Convention, Placed]], tolerance: float, na
                 remedy += ", or whichever of them the file was written in." if found.fitting[1:] else "."
             raise UserError(
                 f"The boxes of {name} contradict `boxes: {declared}`: {found.evidence}. {remedy} "
-                "If they are right as they are, set `insist: true`."
+                "If they are right as they are, set `insist: true`. See `groundflow docs data box-conventions`."
             )
 
 

@@ -69,7 +69,7 @@ def index_records(records: Path, expected_records: int | None, name: str, out: P
             "Check that the file is whole and is the one you mean, or change `expected_records`."
         )
     if count == 0:
-        raise UserError(f"Source {name!r} has no records.")
+        raise UserError(f"Source {name!r} has no records. Check its `path`.")
 
 
 def _checked(file: Path, batches: Iterator[list[Any]], reading: Reading) -> Iterator[list[Any]]:

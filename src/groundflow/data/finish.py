@@ -87,7 +87,8 @@ def finish_source(
     check_summary(name, settings, summary, rejections, out / "rejected.jsonl")
     if dropped:
         print(
-            f"Source {name!r} has boxes or points that are no target: {list_counts(summary.dropped)}.", file=sys.stderr
+            f"Source {name!r} has boxes or points that will not be trained on: {list_counts(summary.dropped)}.",
+            file=sys.stderr,
         )
 
     summary.digests = {
@@ -134,5 +135,5 @@ def _check_images_resolve(name: str, settings: SourceSettings, images: Mapping[s
         tried = "".join(f"\n  {folder.absolute() / image}" for image in sorted(images)[:SHOWN])
         raise UserError(
             f"None of the {len(images):,} images of source {name!r} was found in {folder.absolute()}. Set `images` to "
-            f"the folder that the records' paths start at. Paths tried include:{tried}"
+            f"the folder that the records' paths are relative to. Paths tried include:{tried}"
         )

@@ -22,4 +22,4 @@ def check_instructions(instructions: Iterable[str]) -> None:
     for instruction in instructions:
         check_instruction(instruction)
         if not instruction.strip():
-            raise UserError("An instruction is empty.")
+            raise UserError("An instruction is empty. Say what to click.")

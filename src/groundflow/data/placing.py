@@ -72,7 +72,7 @@ def frame_of(found: Inspected, annotated: Size | None, convention: Convention, s
             frame = Frame(stored, convention, found.orientation)
         elif not settings.exif_frame and not annotated == frame.size != stored:
             raise UserError(
-                f"EXIF turns or mirrors the image {image.image}, so its boxes could be in either of two frames. Set "
+                f"EXIF rotates or mirrors the image {image.image}, so its boxes could be in either of two frames. Set "
                 "`exif_frame: upright` if they were drawn on the image as a viewer or a browser shows it, or "
                 "`exif_frame: stored` if on its stored pixels, as Pillow's `Image.open` gives them."
             )

@@ -20,7 +20,9 @@ def as_image(screenshot: Screenshot) -> Image.Image:
         return open_image(Path(screenshot))
     if isinstance(screenshot, Image.Image):
         if not 0 < screenshot.width * screenshot.height <= MAX_PIXELS:
-            raise UserError(f"A screenshot has from 1 to {MAX_PIXELS:,} pixels, and this one is {screenshot.size}.")
+            raise UserError(
+                f"A screenshot must have from 1 to {MAX_PIXELS:,} pixels, and this one is {screenshot.size}."
+            )
         return to_rgb(ImageOps.exif_transpose(screenshot))
     content: Any = screenshot.read() if hasattr(screenshot, "read") else screenshot
     if isinstance(content, bytes | bytearray | memoryview):
@@ -31,7 +33,7 @@ def as_image(screenshot: Screenshot) -> Image.Image:
     array = np.asarray(content)
     if array.dtype != np.uint8 or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)):
         raise UserError(
-            "A screenshot is a path, bytes, a binary file, a Pillow image, or a uint8 array of [height, width] or "
+            "A screenshot must be a path, bytes, a binary file, a Pillow image, or a uint8 array of [height, width] or "
             f"[height, width, RGB or RGBA]. This is a {type(content).__name__} of {array.dtype} {list(array.shape)}."
         )
     return as_image(Image.fromarray(array))

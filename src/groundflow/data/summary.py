@@ -54,15 +54,18 @@ def check_summary(
     if share > settings.max_rejected or not summary.kept:
         examples = "".join(f"\n  record {one.record}: {one.reason[:600]}" for one in rejections[:SHOWN])
         hint = REMEDIES.get(next(iter(summary.reasons)))
-        remedy = f"Mend them, or raise `max_rejected` from {settings.max_rejected:g}" if summary.kept else "Mend them"
+        remedy = f"Fix them, or raise `max_rejected` from {settings.max_rejected:g}" if summary.kept else "Fix them"
         raise UserError(
             f"Source {name!r} has {summary.rejected:,} bad records of {summary.records:,} ({share:.1%}): "
-            f"{list_counts(summary.reasons)}.{examples}\n{f'{hint} ' if hint else ''}{remedy}. All are listed in {file}"
+            f"{list_counts(summary.reasons)}.{examples}\n{f'{hint} ' if hint else ''}{remedy}. "
+            f"`groundflow docs data verification` explains each reason. All are listed in {file}"
         )
     if summary.held_out == summary.kept:
         raise UserError(f"`holdout: {settings.holdout:g}` takes every screenshot of source {name!r}. Lower it.")
     if not summary.sampled:
-        raise UserError(f"`sampling_strategy: {settings.sampling_strategy}` leaves source {name!r} no good record.")
+        raise UserError(
+            f"`sampling_strategy: {settings.sampling_strategy}` leaves source {name!r} no good record. Sample more."
+        )
 
 
 def list_counts(counts: dict[str, int]) -> str:

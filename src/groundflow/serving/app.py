@@ -62,7 +62,9 @@ def build_server(clicker: Clicker, name: str, key: str) -> uvicorn.Server:
 
     async def clicks_on(image: str, instructions: list[str]) -> tuple[list[Click], tuple[int, int]]:
         if not 1 <= len(instructions) <= MAX_INSTRUCTIONS:
-            raise UserError(f"A request has 1 to {MAX_INSTRUCTIONS} instructions, and this has {len(instructions):,}.")
+            raise UserError(
+                f"A request must have 1 to {MAX_INSTRUCTIONS} instructions, and this has {len(instructions):,}."
+            )
         check_instructions(instructions)
         return await asyncio.wrap_future(worker.submit(clicker, _image_file(image), instructions))
 
@@ -116,7 +118,7 @@ async def _body(request: Request, kind: type[Body]) -> Body:
     async for chunk in request.stream():
         content += chunk
         if max(len(content), int(request.headers.get("content-length", 0))) > MAX_REQUEST_BYTES:
-            raise TooLarge(f"A request has at most {MAX_REQUEST_BYTES // 2**20} MiB. Send a smaller image file.")
+            raise TooLarge(f"A request can have at most {MAX_REQUEST_BYTES // 2**20} MiB. Send a smaller image file.")
     try:
         return msgspec.json.decode(content.removeprefix(b"\xef\xbb\xbf"), type=kind)
     except (ValueError, RecursionError) as error:

@@ -110,7 +110,7 @@ def _check_source(name: str, source: SourceSettings, out: Path, findings: Findin
     else:
         findings.ok(f"{tried} can be trained on")
     if summary.dropped:
-        findings.warn(f"some boxes or points of {tried} are no target: {list_counts(summary.dropped)}")
+        findings.warn(f"some boxes or points of {tried} will not be trained on: {list_counts(summary.dropped)}")
     sizes = [(sample.width, sample.height) for sample in iter_jsonl(out / "samples.jsonl", Sample)]
     return Glimpse((expected or sum(totals)) if is_part else summary.records, sizes)
 

@@ -32,7 +32,7 @@ def _gather(name: str, revision: str | None, out: Path) -> int:
         folder = download(name, revision, [pattern for pattern in MODEL_FILES if pattern != WEIGHTS])
         sizes = _hub_sizes(name, revision, folder)
     if not sizes:
-        raise UserError(f"{name} has no safetensors weights, and no other kind is loaded.")
+        raise UserError(f"{name} has no safetensors weights, which are the only kind that loads. Convert it.")
     only_adapter = (folder / ADAPTER_CONFIG).exists() and not any(file.startswith("model") for file in sizes)
     base_size = _gather(adapter_base(folder), None, out) if only_adapter else 0
     for file in (file for pattern in MODEL_FILES if pattern != WEIGHTS for file in folder.glob(pattern)):
@@ -47,7 +47,9 @@ def _hub_sizes(name: str, revision: str | None, cached: Path) -> dict[str, int]:
     except Exception:  # Offline, the job takes what the cache has.
         if sizes := _sizes(cached):
             return sizes
-        raise UserError(f"The Hub cannot be reached, and its cache here lacks the weights of {name}.") from None
+        raise UserError(
+            f"The Hub cannot be reached, and its cache here lacks the weights of {name}. Check the network."
+        ) from None
     return {file.filename: file.file_size or 0 for file in files}
 
 

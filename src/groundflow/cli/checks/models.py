@@ -81,7 +81,9 @@ def _check_fit(user: str, settings: ModelSettings, folder: Path, size: int, mode
     budget = processor.max_pixels
     if isinstance(settings, CheckpointExperiment):
         if not (manifest := read_manifest(folder)):
-            raise UserError(f"{name} has no {MANIFEST}, so it is no checkpoint. To train on it, name it as `backbone`.")
+            raise UserError(
+                f"{name} has no {MANIFEST}, so it is not a Seg2Click model. To train on it, name it as `backbone`."
+            )
         system_prompt_for(Path(name), manifest, settings.system_prompt)
     elif isinstance(settings, TrainedExperiment):
         prompts_of(settings, folder)
@@ -97,7 +99,7 @@ def _check_weights(folder: Path) -> int:
     """Returns their size."""
     check_supported(folder)
     if not (files := weight_files(Path(base_name(folder) or folder))):
-        raise UserError(f"{folder} has no safetensors weights, and no other kind is loaded.")
+        raise UserError(f"{folder} has no safetensors weights, which are the only kind that loads. Convert it.")
     for file in files:
         try:
             safe_open(file, "numpy")

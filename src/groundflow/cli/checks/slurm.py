@@ -35,6 +35,6 @@ def check_slurm(config: Config, jobs: dict[str, Job], findings: Findings) -> Non
             if answer.returncode:
                 raise UserError(
                     f"Slurm refuses {shown}\n{answer.stderr.strip()}\n"
-                    f"Mend `resources.{section}` or `resources.account`. See: sinfo -o '%P %G %c %m %l %f'"
+                    f"Correct `resources.{section}` or `resources.account`. See: sinfo -o '%P %G %c %m %l %f'"
                 )
             findings.ok(f"it would take {shown}")

@@ -133,7 +133,7 @@ def _frame(id: str, annotation: Annotation, found: Inspected, settings: Benchmar
     try:
         return frame_of(found, annotation.size, annotation.convention, settings)
     except BadRecord as error:
-        raise UserError(f"Example {id!r} has the {error}. Use the original image, or mend the annotation.") from None
+        raise UserError(f"Example {id!r} has the {error}. Use the original image, or correct the annotation.") from None
 
 
 def _example(id: str, annotation: Annotation, frame: Frame, found: Inspected, settings: BenchmarkSettings) -> Example:
@@ -145,7 +145,7 @@ def _example(id: str, annotation: Annotation, frame: Frame, found: Inspected, se
             corners = [frame.point_in_pixels(corner) for corner in target.polygon]
             target = Target.of_polygon(corners)
     except BadRecord as error:
-        raise UserError(f"Example {id!r} cannot be scored: {error}. Mend or remove it.") from None
+        raise UserError(f"Example {id!r} cannot be scored: {error}. Correct or remove it.") from None
     image = found.fingerprint
     name, sha256 = (image.image, image.sha256) if image else (annotation.image, None)
     size = stored_size(frame.size, frame.orientation)

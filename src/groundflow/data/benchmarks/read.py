@@ -70,12 +70,14 @@ def read_annotations(settings: BenchmarkSettings, images: Path) -> Annotations:
                             "versions of the benchmark, set `path` to one file."
                         )
             except BadRecord as error:
-                raise UserError(f"Record {number} of {file} cannot be scored: {error}. Mend or remove it.") from None
+                raise UserError(f"Record {number} of {file} cannot be scored: {error}. Correct or remove it.") from None
     if not found.by_id:
-        raise UserError(f"The benchmark {spelled(settings.path)} has no examples.")
+        raise UserError(f"The benchmark {spelled(settings.path)} has no examples. Check its `path`.")
     for name in settings.breakdowns:
         if all(one.groups[name] == [NO_VALUE] for one in found.by_id.values()):
-            raise UserError(f"`breakdowns` names `{name}`, which no example has. Its last record: {list_fields(row)}")
+            raise UserError(
+                f"`breakdowns` names `{name}`, which no example has. Choose a field of the records. {list_fields(row)}"
+            )
     return found
 
 
@@ -96,7 +98,9 @@ def _read_row(
         if layout not in PUBLISHED and not (text := text.replace("<image>", "").strip()):
             raise BadRecord("its instruction is empty")
         if mark.box is None and mark.point and not settings.point_radius:
-            raise UserError(f"{file} has points without boxes. Set `point_radius` to the pixels that a hit may be off.")
+            raise UserError(
+                f"{file} has points without boxes. Set `point_radius` to how many pixels a hit may be from its point."
+            )
         values = mark.point if mark.box is None else finite_box(mark.box)
         groups = entry.groups | _breakdowns(settings.breakdowns, [mark.row, row, {"file": file.stem}])
         numbers = [float(value) for value in values] if values else None
