@@ -1,4 +1,4 @@
-"""Runs docs/recipes.md as it is written, in one project. test_upgrade.py runs its last recipe."""
+"""Runs docs/recipes.md in one project, with a tiny model. test_upgrade.py runs its last recipe."""
 
 import html
 import json
@@ -46,7 +46,7 @@ def a_split(project):
 def a_sweep_and_its_table(project):
     # One of its runs first, to see that adding a value trains only the new run.
     follow(project, "a-sweep-and-its-table", slice(1))
-    project.configure(experiments={"abl": {"sweep": {"lora_rank": [8]}}})
+    project.configure(experiments={"abl": {"sweep": {"lora_rank": [8]}, "decoder_channels": 8}})
     assert project.run(f"results/models/{FIRST}").stages >= PREPARATION
     before = project.entries()
 
