@@ -78,7 +78,7 @@ def test_a_checkpoint_without_a_system_prompt_needs_one(released):
     [
         ("config.json", {"pointer_pad_token_id": 7}, "but config.json says 7"),
         ("config.json", {"image_token_id": 7}, "but config.json says 7"),
-        ("config.json", {"model_type": "llava"}, "not supported. These are: qwen2_vl, qwen2_5_vl, qwen3_vl, qwen3_5"),
+        ("config.json", {"model_type": "llava"}, "not supported. Use one of: qwen2_vl, qwen2_5_vl, qwen3_vl, qwen3_5"),
         ("phase1_mask_decoder.json", {"decoder_architecture": "other"}, "'other' is not known"),
         ("phase1_mask_decoder.json", {"decoder_channels": 16}, "does not hold the decoder"),
     ],
@@ -106,5 +106,5 @@ def test_pickled_weights_are_not_loaded(copy):
 
 
 def test_a_plain_backbone_is_not_a_checkpoint(tiny_backbone):
-    with pytest.raises(UserError, match="not a Seg2Click checkpoint"):
+    with pytest.raises(UserError, match="not a Seg2Click model"):
         load(tiny_backbone("qwen3_5"))

@@ -103,7 +103,7 @@ def test_an_edit_under_a_costly_result_stops_the_run_until_it_is_kept(project):
     edit(project, "training/reads.py")
     (project / "results/data/a/summary.json").unlink()
     output = project.run("all", fails=True).output
-    assert "seg2click/loss.py, training/reads.py" in output and "6.00 hours are at stake" in output
+    assert "seg2click/loss.py, training/reads.py" in output and "They took 6.00 hours" in output
     assert not (project / "results/data/a/summary.json").exists()
     project.run("data")
     follow(project, output, "keep")
@@ -162,7 +162,7 @@ def test_a_models_files_are_protected_and_its_readme_is_the_users(project):
     (project / MODEL / "model.safetensors").unlink()
     assert project.stale()["train_model/fast"] == "model.safetensors is missing"
     assert "model.safetensors is missing" in project.run("all", fails=True).output
-    assert "of no use without model.safetensors" in project.groundflow("keep", fails=True)
+    assert "cannot be kept without model.safetensors" in project.groundflow("keep", fails=True)
 
 
 def test_a_kept_model_may_lack_its_adapter_and_takes_over_no_file(project):

@@ -20,7 +20,7 @@ class Clip:
     def __post_init__(self) -> None:
         shape, dtype = list(self.frames.shape), self.frames.dtype
         if dtype != torch.uint8 or len(shape) != 4 or shape[1] != 3 or 0 in shape or shape[0] % 2:
-            raise UserError(f"A clip is uint8 [an even count of frames, 3, height, width], not {dtype} {shape}.")
+            raise UserError(f"A clip must be uint8 [an even count of frames, 3, height, width], not {dtype} {shape}.")
         if not (isfinite(self.fps) and self.fps > 0):
             raise UserError(f"A clip's frame rate must be positive, not {self.fps}.")
 

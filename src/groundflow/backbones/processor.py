@@ -63,7 +63,7 @@ class Processor(ABC):
         if self.image_id != config.image_token_id:
             raise UserError(
                 f"{folder}: the tokenizer gives {self.image_token} the id {self.image_id}, "
-                f"but config.json says {config.image_token_id}. They are not from one model."
+                f"but config.json says {config.image_token_id}. Use the tokenizer that was saved with the model."
             )
 
     @cached_property
@@ -121,7 +121,7 @@ class Processor(ABC):
 
     def grid(self, width: int, height: int) -> Grid:
         if max(width, height) > MAX_ASPECT_RATIO * min(width, height):
-            raise UserError(f"A {width} x {height} image has an aspect ratio over {MAX_ASPECT_RATIO}.")
+            raise UserError(f"A {width} x {height} image has an aspect ratio over {MAX_ASPECT_RATIO}. Crop or pad it.")
         return self._grid(width, height)
 
     def resized_size(self, grid: Grid) -> tuple[int, int]:
@@ -155,7 +155,7 @@ class Processor(ABC):
     def token(self, name: str) -> int:
         token_id = self.tokenizer.backend_tokenizer.token_to_id(name)
         if token_id is None:
-            raise UserError(f"{self.folder}: the tokenizer has no token {name}.")
+            raise UserError(f"{self.folder}: the tokenizer has no token {name}. Use the one saved with the model.")
         return token_id
 
     def encode(self, pieces: Pieces) -> list[int]:

@@ -64,7 +64,7 @@ def is_florence(folder: Path) -> bool:
 
 def family_of(folder: Path) -> Family:
     if (model_type := model_config(folder).get("model_type")) not in FAMILIES:
-        raise UserError(f"{folder}: model type {model_type!r} is not supported. These are: {', '.join(FAMILIES)}.")
+        raise UserError(f"{folder}: model type {model_type!r} is not supported. Use one of: {', '.join(FAMILIES)}.")
     return FAMILIES[model_type]
 
 

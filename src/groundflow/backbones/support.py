@@ -45,7 +45,9 @@ def check_writes_text(folder: Path) -> None:
 def _check_weight_files(folder: Path) -> None:
     for adapter in unmerged_adapters(folder):
         if not (adapter / ADAPTER_WEIGHTS).exists():
-            raise UserError(f"{adapter} has an adapter but no {ADAPTER_WEIGHTS}, and no other kind is loaded.")
+            raise UserError(
+                f"{adapter} has an adapter but no {ADAPTER_WEIGHTS}, which is the only kind that loads. Convert it."
+            )
     used = {file.name for file in weight_files(folder)}
     if not used and not (folder / ADAPTER_CONFIG).exists():
         return  # Loading says that there are no weights.

@@ -33,7 +33,7 @@ class Cause(NamedTuple):
 
 
 DISK_FULL = Cause(Kind.USER, "The disk is full. Free some space (see `groundflow gc`) and run the workflow again.")
-STOPPED = Cause(Kind.INTERRUPTED, "It was told to stop. Run the workflow again, and it goes on.")
+STOPPED = Cause(Kind.INTERRUPTED, "It was told to stop. Run the workflow again to resume it.")
 
 
 class Causes:

@@ -12,9 +12,9 @@ FORGOTTEN = "FORGOTTEN"
 # Slurm itself requeues a preempted job, and most that lose a node.
 _OUT_OF_TIME = ("TIMEOUT", "NODE_FAIL", "BOOT_FAIL")
 _STATES = {
-    "TIMEOUT": "It met its time limit. Raise `minutes` under `resources`.",
+    "TIMEOUT": "It reached its time limit. Raise `minutes` under `resources`.",
     "OUT_OF_MEMORY": "It ran out of memory. Raise `mem_mb` under `resources`.",
-    "CANCELLED": "It was cancelled. Run the workflow again, and it goes on.",
+    "CANCELLED": "It was cancelled. Run the workflow again to resume it.",
 }
 
 
@@ -33,7 +33,7 @@ class Failures:
         warned = state == "FAILED" and cause is not None and cause.kind == Kind.INTERRUPTED
         if job.resumes and (state in _OUT_OF_TIME or warned) and self.resubmitted[job.name] < self.resubmissions:
             self.resubmitted[job.name] += 1
-            return f"{job.name} met its time limit or lost a node. It is submitted again, and goes on."
+            return f"{job.name} reached its time limit or lost a node. It is submitted again, and resumes."
         why, logs = _STATES.get(state or "") or _why(cause, state), ", ".join([str(job.log), *slurm_logs])
         return self.messages.setdefault(job.name, f"{job.name} failed. {why}\nLog: {logs}")
 
@@ -47,5 +47,5 @@ def _why(cause: Cause | None, state: str | None) -> str:
     if shutil.disk_usage(Path()).free < 2**20:  # Then it could not even write down its cause.
         return DISK_FULL.message
     if state == FORGOTTEN:
-        return "It ended unfinished, and Slurm no longer knows why. Run the workflow again, and it goes on."
-    return "It ended without a word, as a process does when the system kills it for lack of memory."
+        return "It ended unfinished, and Slurm no longer knows why. Run the workflow again to resume it."
+    return "It ended without a message, so the system may have killed it for lack of memory. Give it more memory."

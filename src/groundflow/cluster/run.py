@@ -66,7 +66,9 @@ def linked_keys(root: Path, listings: dict[str, str]) -> Keys:
 
 def _place(store: Store, recipe: Recipe, match: Match | None) -> Path:
     if match and (changed := match.edited or match.damaged_files) and is_costly(store, match):
-        raise UserError(f"Its result is costly, and this changed: {some(changed)}. Run the workflow again, and choose.")
+        raise UserError(
+            f"Its result is costly, and this changed: {some(changed)}. Run again to choose whether to keep it."
+        )
     return match.entry.path if match and not match.edited else store.entry(recipe.stage, recipe.key).path
 
 
@@ -110,7 +112,7 @@ def _call(job: Job, keys: Keys, entry: Entry, allotment: Allotment) -> None:
             # Whatever the ranks reported outranks both of these.
             if Causes(job.log).first():
                 raise Interrupted
-            raise UserError(f"The launcher of its ranks ended with status {status}. Was it killed for lack of memory?")
+            raise UserError(f"torchrun ended with status {status}. Was it killed for lack of memory?")
     else:
         try:
             settle(job.call, keys, allotment.threads)(out=out)

@@ -107,7 +107,10 @@ class Client:
             raise self._failure(f"refused access (status {error.status_code}). {advice}") from None
         except openai.APIStatusError as error:
             said = self._without_key(error.response.text)[:300]
-            hints = {404: ". Check `model`, and that the URL ends as /v1 does", 429: ". Set `requests_per_minute`"}
+            hints = {
+                404: ". Check `model`, and the end of the URL, which is usually /v1",
+                429: ". Set `requests_per_minute`",
+            }
             raise self._failure(f"gave status {error.status_code}: {said}{hints.get(error.status_code, '')}") from None
         except openai.APITimeoutError:
             raise self._failure("did not answer in time. Lower `concurrency`, or raise `timeout_seconds`") from None

@@ -39,6 +39,6 @@ class Rerank:
         if click.x is None:
             return []
         if click.mask is None:
-            raise UserError("Re-ranking chooses among a mask's regions, and this model gives no mask.")
+            raise UserError("Re-ranking chooses among a mask's regions, and this model gives no mask. Remove `rerank`.")
         regions = top_regions(click.mask, image.size, self.regions)
         return [region for region in regions if region.score >= RIVAL_SHARE * regions[0].score]

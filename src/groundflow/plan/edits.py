@@ -54,7 +54,7 @@ def stop_for_edits(staleness: Staleness, wanted: Collection[str], options: list[
 
 def explain(staleness: Staleness, found: Stakes, options: list[str]) -> str:
     code = sorted({file for match in found.edited.values() for file in match.edited})
-    lines = [f"Costly results rest on code that has changed: {', '.join(code)}."] if code else []
+    lines = [f"Costly results depend on code that has changed: {', '.join(code)}."] if code else []
     lines += [
         f"In the result of {name}, {some(m.damaged_files)}." for name, m in found.edited.items() if m.damaged_files
     ]
@@ -64,7 +64,7 @@ def explain(staleness: Staleness, found: Stakes, options: list[str]) -> str:
     return "\n".join(
         [
             *lines,
-            f"{sum(found.costly.values()) / 3600:,.2f} hours are at stake: {results}.",
+            f"They took {sum(found.costly.values()) / 3600:,.2f} hours: {results}.",
             "Undo the change, or choose one of these. To keep the results as they are:",
             f"  {shlex.join(['groundflow', 'keep', *options])}",
             "To compute them again:",
@@ -79,7 +79,9 @@ def keep(staleness: Staleness) -> list[str]:
     for name, match in edited.items():
         # A result can do without its subfolders, such as a model's snapshots.
         if gone := [file.name for file in match.entry.files if file.parent == match.entry.path and not file.exists()]:
-            raise UserError(f"The result of {name} is of no use without {some(gone)}. Put that back, or forget it.")
+            raise UserError(
+                f"{name} cannot be kept without {some(gone)}. Put that back, or use `groundflow gc --forget`."
+            )
     for name, match in edited.items():
         match.accept()
         keep_features(staleness.keys, staleness.plan.job(name))

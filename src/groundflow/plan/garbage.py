@@ -55,7 +55,7 @@ def forget(staleness: Staleness, paths: list[Path]) -> list[Path]:
         job, linked = staleness.plan.holder_of(path), store.linked(path)
         match = job and staleness.state_or_fault(job.name).match
         if not (match or linked):
-            raise UserError(f"{path} is no stored result. Name one under results/.")
+            raise UserError(f"{path} is not a stored result. Name one under results/.")
         entries |= dict.fromkeys(
             [each.entry for each in matches(store, match.recipe)] if match else filter(None, [linked])
         )

@@ -115,7 +115,9 @@ class Plan:
             return {name: self.job(name) for name in TopologicalSorter(upstream).static_order()}
         except CycleError as error:
             models = [name for name in error.args[1] if name.startswith("train_model/")]
-            raise UserError(f"A model cannot be its own backbone: {' > '.join(models or error.args[1])}.") from None
+            raise UserError(
+                f"A model cannot be its own backbone: {' > '.join(models or error.args[1])}. Change one of them."
+            ) from None
 
     def _job(self, name: str) -> Job:
         rule, wildcards = self.rules[name.partition("/")[0]], Wildcards(self, self.wildcards(name))

@@ -111,7 +111,7 @@ class Staleness:
         elif match and match.step:
             why = f"will resume at step {match.step}"
         elif match and job.resumes and job.machine != "train":
-            why = "was stopped, and will go on"
+            why = "was stopped, and will resume"
         else:
             changes = some(list(_changes(linked, recipe))) if linked else ""
             why = self._restart(job, recipe) or changes or ("was forgotten" if linked else "has not run")

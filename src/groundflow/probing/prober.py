@@ -144,7 +144,9 @@ class Prober:
         encodings = [self.backbone.processor.encode([form]) for form in forms]
         tokens = sorted({ids[0] for ids in encodings if len(ids) == 1})
         if not tokens:
-            raise UserError(f"{self.model} cannot be a prober: no spelling of {word!r} is one token.")
+            raise UserError(
+                f"{self.model} cannot be a prober: no spelling of {word!r} is one token. Choose another model."
+            )
         return tokens
 
     def _likelihoods(self, states: Sequence[Tensor], targets: Sequence[list[int]]) -> NDArray[np.float32]:

@@ -46,7 +46,7 @@ def system_prompt_for(folder: Path, manifest: DecoderManifest, given: str | None
     if prompt is None:
         raise UserError(
             f"{folder} does not record the system prompt that it was trained with, and another one changes its clicks. "
-            "Set `system_prompt`. For a released checkpoint it is `grounding_system_message` in its publisher's "
+            "Set `system_prompt`. For a released model it is `grounding_system_message` in its publisher's "
             "constants.py."
         )
     return prompt

@@ -31,6 +31,6 @@ def pointer_ids(processor: Processor) -> PointerIds:
         if recorded not in (None, getattr(ids, name)):
             raise UserError(
                 f"{processor.folder}: the tokenizer gives <|{name}|> the id {getattr(ids, name)}, "
-                f"but config.json says {recorded}. They are not from one checkpoint."
+                f"but config.json says {recorded}. Use the tokenizer that was saved with the model."
             )
     return ids

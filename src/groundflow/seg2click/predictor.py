@@ -67,7 +67,7 @@ class Predictor:
         manifest = read_manifest(folder)
         if manifest is None:
             raise UserError(
-                f"{path} is not a Seg2Click checkpoint: it has no {MANIFEST}. "
+                f"{path} is not a Seg2Click model: it has no {MANIFEST}. "
                 "A model that writes coordinates runs as a `generator` experiment, or in a server such as vLLM."
             )
         system_prompt = system_prompt_for(folder, manifest, system_prompt)
@@ -77,7 +77,10 @@ class Predictor:
         for name in TOKENS:
             processor.token(name)
         if manifest.hidden_size != processor.hidden_size:
-            raise UserError(f"{path}: its decoder is {manifest.hidden_size} wide, its model {processor.hidden_size}.")
+            raise UserError(
+                f"{path}: its decoder is {manifest.hidden_size} wide, but its backbone {processor.hidden_size}. "
+                "Use the files of one model."
+            )
         before_pointer = "query_before_pointer" in manifest.departures
         return cls(backbone, decoder, DialogueBuilder(processor, system_prompt, before_pointer=before_pointer))
 
@@ -135,5 +138,5 @@ class Predictor:
 
 def _click(probabilities: Tensor, size: tuple[int, int]) -> Click:
     if probabilities.isnan().any():
-        raise UserError("The model's mask is not a number: the checkpoint's weights are damaged.")
+        raise UserError("The mask is not a number, so the model's weights are damaged. Copy or download it again.")
     return click_from_mask(probabilities.cpu().numpy(), size)

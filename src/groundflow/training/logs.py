@@ -56,7 +56,7 @@ class RunLog:
         try:
             self.accelerator.init_trackers(os.environ.get("WANDB_PROJECT", "groundflow"), experiment.keyed(), options)
         except Exception as error:  # each tracker fails in its own way
-            raise UserError(f"A tracker could not start: {error}\nMend that, or remove `report_to`.") from error
+            raise UserError(f"A tracker could not start: {error}\nFix that, or remove `report_to`.") from error
         for each in self.accelerator.trackers:
             runs[each.name] = each.tracker.id if each.name == "wandb" else each.tracker.info.run_id
         write_atomically(file, json.dumps(runs).encode())

@@ -91,12 +91,12 @@ def _plain_failures(out: Path) -> Iterator[None]:
     try:
         yield
     except ShortenTraceback as error:
-        raise UserError(f"torch.compile failed. It needs a C compiler; or set `compile: false`. {error}") from error
+        raise UserError(f"torch.compile failed. Install a C compiler, or set `compile: false`. {error}") from error
     except (torch.OutOfMemoryError, MemoryError, OSError, SafetensorError, RuntimeError) as error:
         if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error):
             raise UserError(
-                "Training ran out of memory. Set checkpoint_vision and checkpoint_language, or a low pack_tokens; "
-                "the run then goes on from its last save."
+                "Training ran out of memory. Set checkpoint_vision and checkpoint_language to true, "
+                "or lower pack_tokens. The run then resumes from its last save."
             ) from error
         if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
             raise UserError(

@@ -28,7 +28,7 @@ def loaded(
 ) -> Iterator[list[Groundflow]]:
     """Each use of groundflow in the workflow. Inside, the working directory is `directory`."""
     if directory and not directory.is_dir():
-        raise UserError(f"There is no folder {directory}.")
+        raise UserError(f"There is no folder {directory}. Check --directory.")
     for file in files:
         read_yaml(file)
     nearby = (folder / name for folder in (Path(), directory or Path()) for name in SNAKEFILES)
