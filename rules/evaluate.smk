@@ -10,6 +10,7 @@ rule evaluate:
 
 
 rule predict:
+    """A model is loaded once: its first job also does those that are waiting, each under its own key."""
     input:
         inputs.evaluation.versions,
         load=inputs.evaluation.grounder,
@@ -22,7 +23,9 @@ rule predict:
         shard=lambda w: int(w.shard),
         shards=inputs.evaluation.shards,
     shell:
-        LibraryCall("grounders.run:predict", on=inputs.evaluation.machine, resumes=True)
+        LibraryCall(
+            "grounders.run:predict", on=inputs.evaluation.machine, resumes=True, together=inputs.evaluation.same_model
+        )
 
 
 rule ask_endpoint:

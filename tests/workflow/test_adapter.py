@@ -35,6 +35,8 @@ EXECUTOR = slurm.plugin.Executor
         (Workflow.execute, ["self._executor_plugin =", "self._build_dag()", "persistence.lock()", ".schedule()"]),
         # A job's order is written once it is ready, and before its resources are read.
         (jobs.JobScheduler.schedule, ["job.reset_params_and_resources()", "self.job_selector("]),
+        # Only open jobs start, and where one runs is asked once it is ready.
+        (jobs.JobScheduler.schedule, ["set(self.open_jobs)", "job.reset_params_and_resources()", "if job.is_local"]),
         # Links outlast a rerun.
         (jobs.Job.prepare, ["self.remove_existing_output()"]),
         (jobs.Job.postprocess, ["if error", "self.cleanup("]),

@@ -97,7 +97,7 @@ def configured(slurm, tmp_path_factory, tiny_backbone):
     backbone = str(tiny_backbone("qwen2_5_vl"))
     project.configure(
         sources={"mine": project.add_data("mine", 4)},
-        benchmarks={"pro": project.add_benchmark("pro", 2)},
+        benchmarks={name: project.add_benchmark(name, 2) for name in ("pro", "second")},
         experiments={
             "tiny": {"backbone": backbone, "max_steps": 80, "batch_size": 2, "decoder_channels": 8, "shards": 2}
         },
@@ -171,13 +171,14 @@ def test_all_runs_on_two_nodes_and_outlasts_a_time_limit(project, slurm):
     assert json.loads((project / "results/eval/tiny/pro/metrics.json").read_text())["missing"] == 0
     on_gpus = [job.rule for job in slurm.jobs() if "gpu" in job.gres]
     assert on_gpus == ["train_model", "train_model", "predict", "predict"]
+    assert [job.rule for job in slurm.jobs()].count("predict") == 2  # One for each shard, of both benchmarks.
     assert not {"index", "write_manifest", "collect_predictions", "score"} & {job.rule for job in slurm.jobs()}
     assert project.stale() == {}
 
     slurm.forget_jobs()
     (project / MODEL).unlink()
     project.finish(project.submit(MODEL))
-    assert ["gpu" in job.gres for job in slurm.jobs()] == [False]
+    assert (project / MODEL).exists() and not slurm.jobs()
 
 
 def test_a_job_goes_on_after_preemption_and_a_lost_node_but_not_after_a_cancel(project, slurm):

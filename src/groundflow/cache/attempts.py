@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from groundflow.cache.files import write_atomically
-from groundflow.cache.record import NOTES_VARIABLE, note
+from groundflow.cache.record import NOTES_VARIABLE, PROCESS_NOTES, note
 
 HEARTBEAT_SECONDS = 20
 
@@ -41,6 +41,9 @@ class Attempts:
 
         write()
         os.environ[NOTES_VARIABLE] = str(self._notes.absolute())
+        for name, value in PROCESS_NOTES.items():
+            if value:
+                note(name, value)
         threading.Thread(target=beat, daemon=True).start()
         try:
             yield

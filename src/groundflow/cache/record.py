@@ -15,6 +15,8 @@ RECORD = "run.json"
 RECORD_VERSION = 2
 MAIN_PACKAGES = ("python", "torch", "transformers", "peft", "deepspeed", "fla_core", "flash_attn", "pillow")
 NOTES_VARIABLE = "GROUNDFLOW_NOTES"
+PROCESS_NOTES: dict[str, Any] = dict.fromkeys(["gpu", "kernels"])
+"""These are noted when a model is loaded, and hold for the process's later jobs too."""
 
 
 class Origin(msgspec.Struct, kw_only=True):
@@ -59,6 +61,8 @@ def read_record(entry: Path) -> RunRecord:
 def note(name: str, value: Any) -> None:
     """Put a fact in the running job's record, from any of its processes. Outside a job it does nothing."""
     if path := os.environ.get(NOTES_VARIABLE):
+        if name in PROCESS_NOTES:
+            PROCESS_NOTES[name] = value
         with Path(path).open("a") as notes:
             notes.write(json.dumps([name, value], default=str) + "\n")
 

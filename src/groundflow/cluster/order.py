@@ -21,6 +21,8 @@ class Order:
     allotment: Allotment
     listings: dict[str, str]
     """Of each images folder."""
+    companions: list[Job]
+    """Jobs for the same process to go on to."""
 
 
 def write_order(order: Order, request: dict[str, Any]) -> None:

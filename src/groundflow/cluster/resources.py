@@ -19,13 +19,11 @@ from groundflow.plan.job import Job
 # Slurm kills a job soon after the SIGTERM at its time limit, so a long training job gets one earlier, to save in peace.
 EARLY_SIGNAL = "--signal=TERM@180"
 LONG_MINUTES = 30
-RELINK_MB, RELINK_MINUTES = 1000, 10
 
 
 def section_for(job: Job, resources: Resources, *, relink: bool = False) -> CpuResources:
     if relink:
-        memory = resources.cpu.mem_mb and RELINK_MB
-        return resources.cpu.model_copy(update={"cores": 1, "mem_mb": memory, "minutes": RELINK_MINUTES})
+        return resources.cpu
     return {"train": resources.training, "gpu": resources.gpu}.get(job.machine, resources.cpu)
 
 
@@ -115,7 +113,7 @@ def allot(job: Job, resources: Resources, threads: int, *, relink: bool, on_clus
 def local_gpu(job: Job, allotment: Allotment) -> Iterator[None]:
     """Show a one-GPU job the first GPU that no other job of this project has."""
     with ExitStack() as held:
-        if job.machine == "gpu" and allotment.shared_gpus > 1:
+        if job.machine == "gpu" and not allotment.relink and allotment.shared_gpus > 1:
             visible = os.environ.get("CUDA_VISIBLE_DEVICES")
             gpus = visible.split(",") if visible is not None else [str(n) for n in range(allotment.shared_gpus)]
             for slot, gpu in cycle(enumerate(gpus[: allotment.shared_gpus], start=1)):

@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import msgspec
@@ -32,9 +33,29 @@ from groundflow.plan.recipe import Recipe
 from groundflow.plan.staleness import refusal, some
 from groundflow.serving.card import place_card
 
+_TOLD_TO_STOP = Event()
 
-def run_job(order: Order) -> None:
-    job, keys = order.job, linked_keys(order.job.root, order.listings)
+
+def run_order(order: Order) -> None:
+    on_sigterm = signal.getsignal(signal.SIGTERM)
+    with local_gpu(order.job, order.allotment):
+        run_job(order.job, order)
+        for job in order.companions:
+            signal.signal(signal.SIGTERM, on_sigterm)
+            if _TOLD_TO_STOP.is_set():
+                break
+            print(f"{order.job.name} goes on to {job.name}", file=sys.stderr)
+            try:
+                run_job(job, order)
+            except Exception as error:
+                # It fails this job no more than if they had run apart. It gets its own turn, and says why then.
+                print(f"{job.name} is left for a job of its own: {error}", file=sys.stderr)
+                break
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+
+
+def run_job(job: Job, order: Order) -> None:
+    keys = linked_keys(job.root, order.listings)
     recipe = keys.recipe(job)
     match = best_match(keys.store, job, recipe)
     if match and match.usable:
@@ -90,11 +111,11 @@ def _build(job: Job, keys: Keys, recipe: Recipe, entry: Entry, allotment: Allotm
         out.mkdir(exist_ok=True)
         entry.describe(origin)
         try:
-            with local_gpu(job, allotment), attempts.timed(allotment.processes * allotment.nodes):
+            with attempts.timed(allotment.processes * allotment.nodes):
                 _call(job, keys, entry, allotment)
         finally:
             _refuse_changed_inputs(keys, entry)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # The work is done, and only has to be put away.
+    signal.signal(signal.SIGTERM, lambda *_: _TOLD_TO_STOP.set())  # The work is done, and only has to be put away.
     made: dict[str, Any] = msgspec.structs.asdict(origin) | {"outputs": seal(out), "models": models}
     entry.commit(RunRecord(**made, packages=packages(), hardware=hardware(), **attempts.summary()))
 
@@ -143,4 +164,4 @@ if __name__ == "__main__":
     causes = Causes(given.job.log)
     causes.clear()
     with causes.recorded(when_stopped=requeue_if_preempted):
-        run_job(given)
+        run_order(given)

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -31,6 +31,7 @@ class Submission:
         self.staleness = Staleness(plan, rule_outputs)
         self.failures = Failures(self.resources.resubmissions)
         self.requests: dict[str, dict[str, Any]] = {}
+        self.only_linking: set[str] = set()
         self.code = Path()
 
     def inputs(self, job: Job) -> list[Path]:
@@ -54,14 +55,17 @@ class Submission:
             self.requests[job.name] = self._request(job, relink=self.staleness.state(job.name).stored)
         return self.requests[job.name]
 
-    def make_ready(self, job: Job) -> None:
+    def make_ready(self, job: Job, companions: Sequence[str] = ()) -> None:
         """The jobs before it have finished, so it is certain whether it needs a GPU or only a link."""
         relink = job.runs_a_model and self._is_stored(job)
-        request = self.requests[job.name] = self._request(job, relink=relink)
+        if relink:
+            self.only_linking.add(job.name)
+        others = [] if relink else [self.plan.job(name) for name in companions]
+        request = self.requests[job.name] = self._request(job, relink=relink, others=len(others))
         allotment = allot(job, self.resources, request["threads"], relink=relink, on_cluster=self.cores is None)
-        write_order(Order(job, allotment, self._listings()), request)
+        write_order(Order(job, allotment, self._listings(), others), request)
 
-    def _request(self, job: Job, *, relink: bool) -> dict[str, Any]:
+    def _request(self, job: Job, *, relink: bool, others: int = 0) -> dict[str, Any]:
         section = section_for(job, self.resources, relink=relink)
         if self.cores and not _has_gpus():
             section = section.model_copy(update={"gpus": 0})
@@ -70,7 +74,7 @@ class Submission:
         usual = section_for(job, self.resources)
         on_gpu = isinstance(usual, GpuResources) and usual.gpus and (not self.cores or _has_gpus())
         python = python_module("groundflow.cluster.run", "python" if self.conda else sys.executable)
-        variables = [f"{name}={value}" for name, value in self._variables(job).items()]
+        variables = [f"{name}={value}" for name, value in self._variables(job, others).items()]
         return {
             "threads": threads_for(job, self.resources, self.cores, relink=relink),
             "resources": asked._asdict(),
@@ -78,17 +82,18 @@ class Submission:
             "command": ["env", *variables, *python, str(order_file(job.link))],
         }
 
-    def _variables(self, job: Job) -> dict[str, str]:
-        others = None if self.conda else os.environ.get("PYTHONPATH")
+    def _variables(self, job: Job, others: int) -> dict[str, str]:
+        label = f"{job.name} and {others} more" if others else job.name
+        inherited = None if self.conda else os.environ.get("PYTHONPATH")
         progress = {
-            "TQDM_BAR_FORMAT": f"{job.name}  {{l_bar}}{{bar}}{{r_bar}}",
+            "TQDM_BAR_FORMAT": f"{label}  {{l_bar}}{{bar}}{{r_bar}}",
             "TQDM_DELAY": "0" if job.machine == "train" else "3",
             # Bars go into logs, for days.
             "TQDM_MININTERVAL": "1" if self.cores and sys.stderr.isatty() else "10",
             "HF_HUB_DISABLE_PROGRESS_BARS": "0" if job.stage == "fetch_model" else "1",
         }
         unset = {name: value for name, value in progress.items() if name not in os.environ}
-        return {"PYTHONPATH": os.pathsep.join(filter(None, [str(self.code.absolute()), others])), **unset}
+        return {"PYTHONPATH": os.pathsep.join(filter(None, [str(self.code.absolute()), inherited])), **unset}
 
     def _listings(self) -> dict[str, str]:
         """Of images folders, as the run found them. One that a user's rule makes may have changed since."""

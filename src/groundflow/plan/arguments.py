@@ -135,3 +135,5 @@ class Deferred:
     """Gives the stage a function that makes the call, for what is costly and may not be needed."""
 
     call: Call
+    kept: bool = False
+    """What it makes stays in memory, for the next job of the process that makes the same call."""

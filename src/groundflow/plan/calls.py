@@ -10,6 +10,8 @@ from groundflow.plan import arguments as kinds
 from groundflow.plan.keys import Keys
 from groundflow.plan.lookup import feature_key
 
+_LAST: dict[str, Any] = {}
+
 
 @dataclass(frozen=True)
 class Settled:
@@ -28,8 +30,8 @@ def settle(value: Any, keys: Keys, threads: int) -> Any:
     match value:
         case kinds.Call():
             return Settled(value.module, value.function, again(value.arguments))
-        case kinds.Deferred(call):
-            return partial(again(call))
+        case kinds.Deferred(call, kept):
+            return partial(_kept, again(call)) if kept else partial(again(call))
         case dict():
             return {name: again(argument) for name, argument in value.items()}
         case list():
@@ -51,6 +53,13 @@ def settle(value: Any, keys: Keys, threads: int) -> Any:
         case kinds.Threads():
             return threads
     return value
+
+
+def _kept(call: Settled) -> Any:
+    if _LAST.get("call") != call:
+        _LAST.clear()  # First, as two models may not fit.
+        _LAST.update(made=call(), call=call)
+    return _LAST["made"]
 
 
 def _made(value: Any) -> Any:

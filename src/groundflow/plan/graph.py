@@ -42,6 +42,7 @@ class Rule:
     machine: Machine | Callable[[Wildcards], Machine] = "one core"
     resumes: bool = False
     reads_refusals: bool = False
+    together: Callable[[Wildcards], str | None] | None = None
 
     @cached_property
     def job_pattern(self) -> str:
@@ -71,7 +72,7 @@ class Plan:
     def __init__(self, config: Config, rules: Iterable[Rule], targets: Sequence[Targets]) -> None:
         self.config, self.targets = config, targets
         self.rules = {rule.stage: rule for rule in rules}
-        self.job = cache(self._job)
+        self.job, self.together = cache(self._job), cache(self._together)
 
     @cached_property
     def jobs(self) -> dict[str, Job]:
@@ -131,6 +132,11 @@ class Plan:
         files = {root / pattern.format(**wildcards.values): file for pattern, file in rule.outputs.items()}
         machine = rule.machine(wildcards) if callable(rule.machine) else rule.machine
         return Job(name, call, machine, rule.resumes, rule.reads_refusals, reads, root, files)
+
+    def _together(self, name: str) -> str | None:
+        """Jobs with the same answer can share a process. Unlike the rest, it may read the results of earlier jobs."""
+        together = self.rules[name.partition("/")[0]].together
+        return together(Wildcards(self, self.wildcards(name))) if together else None
 
     def _input(self, given: Input, wildcards: Wildcards) -> Any:
         value = given.value

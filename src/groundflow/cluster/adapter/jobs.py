@@ -15,7 +15,7 @@ from snakemake.jobs import Job, Reason
 from snakemake.logging import logger
 from snakemake.scheduling.job_scheduler import JobScheduler
 
-from groundflow.cluster.adapter import slurm
+from groundflow.cluster.adapter import slurm, together
 from groundflow.cluster.adapter.wrapping import wrap
 from groundflow.errors import UserError
 
@@ -59,11 +59,13 @@ def install() -> None:
     wrap(Job, _for_our_jobs(cleanup))
     wrap(Job, _for_our_jobs(reset_params_and_resources))
     wrap(Job, _for_our_jobs(log_error))
+    wrap(Job, _for_our_jobs(is_local))
     wrap(DAG, reason)
     wrap(DAG, file2jobs)
     wrap(DAG, incomplete_files)
     wrap(JobScheduler, exit_gracefully)
     wrap(JobScheduler, schedule)
+    wrap(JobScheduler, together.open_jobs)
     logger.addFilter(_is_no_repetition)
 
 
@@ -81,8 +83,16 @@ def reset_params_and_resources(original: Callable[..., Any], job: Any) -> None:
     """Is called when the job is ready to start."""
     groundflow = job.rule.groundflow
     if groundflow.workflow.is_main_process and not job._params_and_resources_resetted:
-        groundflow.submission.make_ready(groundflow.job_of(job.rule, job.wildcards))
+        groundflow.submission.make_ready(groundflow.job_of(job.rule, job.wildcards), together.companions(job))
     original(job)
+
+
+def is_local(original: Callable[..., Any], job: Any) -> bool:
+    """A link is not worth a wait in the queue."""
+    groundflow = job.rule.groundflow
+    if original(job) or not groundflow.workflow.is_main_process:
+        return original(job)
+    return groundflow.job_of(job.rule, job.wildcards).name in groundflow.submission.only_linking
 
 
 def log_error(original: Callable[..., Any], job: Any, msg: str | None = None, **details: Any) -> None:

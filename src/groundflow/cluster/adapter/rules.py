@@ -14,6 +14,7 @@ class LibraryCall(str):
     """A rule's `shell`: it runs a function of groundflow on the rule's named inputs and params, and stores the result.
 
     `stored_as` names the file that the last output links to, where that is not the output's own name.
+    Jobs for which `together` gives the same value, and that are ready at the same time, share one process.
     """
 
     function: str
@@ -27,12 +28,13 @@ class LibraryCall(str):
         on: Machine | Callable[[Wildcards], Machine] = "one core",
         resumes: bool = False,
         reads_refusals: bool = False,
+        together: Callable[[Wildcards], str | None] | None = None,
         stored_as: str | None = None,
     ) -> Self:
         # With `exec`, no shell stands between the job and a SIGTERM. Progress goes to the log and to the terminal.
         self = super().__new__(cls, "exec {params.command:q} > >(trap '' INT TERM; exec tee -a {log:q} >&2) 2>&1")
         self.function, self.stored_as = function, stored_as
-        self.options = {"machine": on, "resumes": resumes, "reads_refusals": reads_refusals}
+        self.options = {"machine": on, "resumes": resumes, "reads_refusals": reads_refusals, "together": together}
         return self
 
 

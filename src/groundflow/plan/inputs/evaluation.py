@@ -3,7 +3,7 @@
 from typing import Any, cast
 
 from groundflow.cache.digests import sha256_value
-from groundflow.cache.store import MEMO
+from groundflow.cache.store import JOBS, MEMO
 from groundflow.config.data import PredictionsSettings
 from groundflow.config.endpoint import EndpointExperiment
 from groundflow.config.generation import GeneratorExperiment
@@ -16,6 +16,8 @@ from groundflow.plan.inputs import data, paths, probing
 from groundflow.plan.job import Machine
 from groundflow.plan.versions import part_version
 
+SMALL_BENCHMARK = 2000
+"""The most instructions in a shard."""
 _PREDICTOR = "seg2click.predictor:Predictor.from_pretrained"
 
 
@@ -24,7 +26,14 @@ def pairs(config: Config) -> list[tuple[str, str]]:
 
 
 def grounder(w: Wildcards) -> Deferred:
-    return Deferred(_grounder(w, w.experiment))
+    return _loader(w, w.experiment)
+
+
+def same_model(w: Wildcards) -> str | None:
+    """A shard of each of a model's small benchmarks, and of its refinements. A large one keeps a job to itself."""
+    with (w.config.root / JOBS / "read_benchmark" / w.benchmark / "questions.jsonl").open("rb") as questions:
+        is_small = sum(1 for _ in questions) <= SMALL_BENCHMARK * shards(w)
+    return f"{_unrefined(w.config, w.experiment)}/{w.shard}" if is_small and machine(w) == "gpu" else None
 
 
 def machine(w: Wildcards) -> Machine:
@@ -126,12 +135,16 @@ def _lineage(w: Wildcards) -> list[TrainedExperiment]:
     return [each for name in names if isinstance(each := w.config.experiments[name], TrainedExperiment)]
 
 
+def _loader(w: Wildcards, name: str) -> Deferred:
+    return Deferred(_grounder(w, name), kept=name == _unrefined(w.config, name))
+
+
 def _grounder(w: Wildcards, name: str) -> Call:
     experiment = w.config.experiments[name]
     if isinstance(experiment, RefinedExperiment):
         # The judge is made first, so that a refusal comes before the model is loaded.
         judge = probing.trusted_judge(w) if experiment.rerank else None
-        parent = Deferred(_grounder(w, experiment.refine))
+        parent = _loader(w, experiment.refine)
         return Call("grounders.refine:Refined", judge=judge, grounder=parent, experiment=experiment)
     if isinstance(experiment, GeneratorExperiment):
         model = paths.model(w.config, experiment)
