@@ -68,7 +68,7 @@ def project(tmp_path, tiny_backbone):
 
 def test_a_model_is_loaded_once_for_what_is_asked_for_and_pending(project):
     project.configure(experiments={"close": {"refine": "model", "zoom": True, "zoom_size": 64}})
-    project.run(*clicks("model", "ab"), *clicks("close", "b"))
+    assert "Warning" not in project.run(*clicks("model", "ab"), *clicks("close", "b")).output
     assert seen(project) == ["load", "a0", "a1", "b0", "b1", "b0 again", "b1 again"]
     assert project.record("predict/close/b/0").gpus == 1
 

@@ -15,6 +15,7 @@ from snakemake.jobs import Job, Reason
 from snakemake.logging import logger
 from snakemake.scheduling.job_scheduler import JobScheduler
 
+from groundflow.cache.store import JOBS
 from groundflow.cluster.adapter import slurm, together
 from groundflow.cluster.adapter.wrapping import wrap
 from groundflow.errors import UserError
@@ -67,6 +68,7 @@ def install() -> None:
     wrap(JobScheduler, schedule)
     wrap(JobScheduler, together.open_jobs)
     logger.addFilter(_is_no_repetition)
+    logger.addFilter(_is_no_false_alarm)
 
 
 async def remove_existing_output(original: Callable[..., Any], job: Any) -> None:
@@ -158,3 +160,8 @@ def _for_our_jobs(wrapper: Callable[..., Any]) -> Callable[..., Any]:
 def _is_no_repetition(record: logging.LogRecord) -> bool:
     """Snakemake's account of a failed command would only bury its cause."""
     return not ("CalledProcessError" in str(record.msg) and "groundflow.cluster.run" in str(record.msg))
+
+
+def _is_no_false_alarm(record: logging.LogRecord) -> bool:
+    """A job's link is there before it starts, where another job has done its work."""
+    return not ("were not present when the DAG was created" in str(record.msg) and f"{JOBS}/" in str(record.msg))
