@@ -18,8 +18,8 @@ from groundflow.training.objectives.base import Head
 KEPT_BYTES = {"compiled": 3.75, "eager": 5.5}
 # Of the memory that the weights leave. The rest is for the decoder, gradients, and the block that is being redone.
 ACTIVATION_SHARE = 0.7
-# A backbone's memory-heavy blocks keep this many times as much.
-HEAVY_FACTOR = 3
+# What a backbone's memory-heavy blocks keep beyond that. It is FP32 in any precision.
+HEAVY_BYTES = 7.5
 # A pack costs a GPU the same launches whatever its size. A CPU gains nothing from a large one.
 PACK_TOKENS = {"cuda": 24_576, "cpu": 1024, "decoder alone": 8192}
 
@@ -67,15 +67,16 @@ class Execution:
             return
         self.vision = [Block(each, experiment.checkpoint_vision, compiled) for each in backbone.vision_blocks]
         self.language = [Block(each, experiment.checkpoint_language, compiled) for each in backbone.text_model.layers]
+        kept = KEPT_BYTES["compiled" if compiled else "eager"] * backbone.dtype.itemsize / 2
         heavy = backbone.memory_heavy_blocks()
         for block, module in zip(self.language, backbone.text_model.layers, strict=True):
-            block.width *= HEAVY_FACTOR if module in heavy else 1
+            if module in heavy:
+                block.width = round(block.width * (1 + HEAVY_BYTES / kept))
         self.patches_a_token = backbone.processor.patches_a_token
         if device.type == "cuda":
             free = torch.cuda.get_device_properties(device).total_memory - torch.cuda.memory_allocated(device)
         else:
             free = psutil.virtual_memory().available
-        kept = KEPT_BYTES["compiled" if compiled else "eager"] * backbone.dtype.itemsize / 2
         self.budget = ACTIVATION_SHARE * free / kept
 
     def pack_tokens(self, device: torch.device) -> int:
