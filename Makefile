@@ -29,7 +29,7 @@ lint: .venv/.has-dev
 	"$(BIN)/lint-imports" --no-logo
 	"$(BIN)/mypy"
 
-bench: .venv/.has-groundflow
+bench: .venv/.has-bench
 	"$(BIN)/python" -m benchmarks
 
 pins: .venv/.has-dev .venv/.has-deepspeed
@@ -46,6 +46,6 @@ reference: .venv/.has-groundflow
 	$(INSTALL) .
 	touch $@
 
-.venv/.has-dev .venv/.has-deepspeed: .venv/.has-%: .venv/.has-groundflow
+.venv/.has-bench .venv/.has-dev .venv/.has-deepspeed: .venv/.has-%: .venv/.has-groundflow
 	$(INSTALL) ".[$*]"
 	touch $@

@@ -52,6 +52,7 @@ def run(device):
     return [
         {
             "case": "florence",
+            "precision": "fp32",
             "ratio": baseline_seconds / seconds,
             "groundflow_seconds": seconds,
             "baseline_seconds": baseline_seconds,

@@ -59,12 +59,12 @@ def agree(what: str, error: float, limit: float) -> float:
     return error
 
 
-def matrix_product_rate(device: torch.device) -> float:
-    """FLOP/s in BF16, on random numbers."""
+def matrix_product_rate(device: torch.device, dtype: torch.dtype) -> float:
+    """FLOP/s, on random numbers."""
     side = 8192 if device.type == "cuda" else 2048
-    matrix = torch.randn(side, side, device=device, dtype=torch.bfloat16)
+    matrix = torch.randn(side, side, device=device, dtype=dtype)
     matrix @ matrix
-    started = now()
-    for _ in range(20):
+    started, products = now(), 20 if device.type == "cuda" else 5
+    for _ in range(products):
         matrix @ matrix
-    return 20 * 2 * side**3 / (now() - started)
+    return products * 2 * side**3 / (now() - started)

@@ -1,7 +1,6 @@
 """Four questions a view, against one full forward pass for each."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,12 @@ import torch
 from PIL import Image
 
 from benchmarks.measure import Measured, agree, forget_peak, now, peak_gb, result
-from benchmarks.reference import IMAGE, Reference
+from benchmarks.reference import IMAGE, Reference, empty_thought
 from benchmarks.workload import Screen, Workload
 from groundflow.data.images import open_image
 from groundflow.probing.prober import ANSWER_FORM, Prober
+
+ANSWER_LIMITS = {"bf16": 0.05, "fp32": 1e-3}
 
 
 def questions_on(screen: Screen) -> list[str]:
@@ -24,7 +25,7 @@ def plain_answers(reference: Reference, screens: list[Screen]) -> list[float]:
     tokenizer = reference.inputs.processor.tokenizer
     spellings = [[space + form for form in (w, w.title(), w.upper()) for space in ("", " ")] for w in ("yes", "no")]
     yes, no = ([ids[0] for ids in tokenizer(forms).input_ids if len(ids) == 1] for forms in spellings)
-    thought = "<think>\n\n</think>\n\n" * (reference.model.config.model_type == "qwen3_5")
+    thought = empty_thought(reference.model)
     answers = []
     for screen in screens:
         image = Image.open(screen.path).convert("RGB")
@@ -41,29 +42,19 @@ def our_answers(prober: Prober, screens: list[Screen]) -> list[float]:
     return prober.ask(views, [question for screen in screens for question in questions_on(screen)]).yes.tolist()
 
 
-def without_decoder(model: Path) -> Path:
-    """A prober writes text, and so takes no model with a mask decoder."""
-    folder = model.with_name(f"{model.name}-prober")
-    folder.mkdir(exist_ok=True)
-    for file in model.iterdir():
-        if "mask_decoder" not in file.name and not (folder / file.name).exists():
-            (folder / file.name).symlink_to(file.resolve())
-    return folder
-
-
 def run(work: Workload) -> Iterator[dict[str, Any]]:
-    screens, warm_up = (work.screens[:12], work.screens[:3]) if work.on_gpu else (work.screens[:3], work.screens[:1])
-    sides = []
+    screens, sides = work.screens[:12], []
     for answers, load in (
         (plain_answers, lambda: Reference(work.model, work.device)),
-        (our_answers, lambda: Prober(without_decoder(work.model))),
+        (our_answers, lambda: Prober(work.plain_model)),
     ):
         model = load()
-        answers(model, warm_up)
+        answers(model, work.warm_up_screens)
         forget_peak()
         started = now()
         found = answers(model, screens)
         sides.append((Measured(now() - started, peak_gb()), np.array(found)))
         del model
     (baseline, expected), (ours, found) = sides
-    yield result("probe", ours, baseline, answer_error=agree("P(yes)", float(abs(found - expected).max()), 0.05))
+    error = agree("P(yes)", float(abs(found - expected).max()), ANSWER_LIMITS[work.precision])
+    yield result("probe", ours, baseline, answer_error=error, screenshots=len(screens))

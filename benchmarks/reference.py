@@ -17,11 +17,28 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from groundflow.backbones.devices import resolve_dtype
 from groundflow.backbones.packing.attention import FRAMES
+from groundflow.config.base import Precision
 from groundflow.seg2click.decoder import MaskDecoder
 from groundflow.seg2click.dialogue import SYSTEM_PROMPT
+from groundflow.seg2click.manifest import read_manifest
 
 POINTER = "<|pointer_start|><|pointer_pad|><|pointer_end|>"
 IMAGE = "<|vision_start|><|image_pad|><|vision_end|>"
+MIN_PIXELS, MAX_PIXELS = 3136, 5_720_064
+LORA = {"r": 16, "lora_alpha": 32, "lora_dropout": 0.05, "target_modules": "all-linear"}
+
+
+def plain_model(folder: Path, device: torch.device, precision: Precision) -> Any:
+    model = AutoModelForImageTextToText.from_pretrained(
+        folder, dtype=resolve_dtype(precision, device), attn_implementation="sdpa", use_kernels=False
+    )
+    if model.config.model_type == "qwen2_5_vl" and device.type == "cuda":
+        model.model.visual.config._attn_implementation = FRAMES
+    return model.to(device)
+
+
+def empty_thought(model: Any) -> str:
+    return "<think>\n\n</think>\n\n" * (model.config.model_type == "qwen3_5")
 
 
 def click_prompt(instructions: list[str], closing: str = "") -> str:
@@ -39,22 +56,19 @@ class Inputs:
         self.cell = 2 * self.processor.image_processor.patch_size
 
     def __call__(self, images: list[Image.Image], texts: list[str]) -> dict[str, Tensor]:
-        sizes = [smart_resize(image.height, image.width, self.cell, 3136, 5_720_064)[::-1] for image in images]
+        sizes = [smart_resize(image.height, image.width, self.cell, MIN_PIXELS, MAX_PIXELS)[::-1] for image in images]
         resized = [image.resize(size, Image.Resampling.BICUBIC) for image, size in zip(images, sizes, strict=True)]
         return dict(self.processor(images=resized, text=texts, padding=True, do_resize=False, return_tensors="pt"))
 
 
 class Reference(nn.Module):
-    def __init__(self, folder: Path, device: torch.device) -> None:
+    def __init__(self, folder: Path, device: torch.device, precision: Precision = "auto") -> None:
         super().__init__()
-        self.device, self.dtype, self.inputs = device, resolve_dtype("auto", device), Inputs(folder)
-        self.model = AutoModelForImageTextToText.from_pretrained(
-            folder, dtype=self.dtype, attn_implementation="sdpa", use_kernels=False
-        )
+        self.device, self.dtype, self.inputs = device, resolve_dtype(precision, device), Inputs(folder)
+        self.model = plain_model(folder, device, precision)
         self.windowed = self.model.config.model_type == "qwen2_5_vl"
-        if self.windowed and device.type == "cuda":
-            self.model.model.visual.config._attn_implementation = FRAMES
-        self.decoder = MaskDecoder(self.model.config.text_config.hidden_size, 1024, self.inputs.cell)
+        channels = read_manifest(folder).decoder_channels
+        self.decoder = MaskDecoder(self.model.config.text_config.hidden_size, channels, self.inputs.cell)
         self.decoder.load_state_dict(load_file(folder / "phase1_mask_decoder.safetensors"))
         self.pointer = self.inputs.processor.tokenizer.convert_tokens_to_ids("<|pointer_pad|>")
         self.to(device).eval()

@@ -11,10 +11,12 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.utils.data import DataLoader
 
+from benchmarks.agreement import Gradients, without_dropout
 from benchmarks.measure import Measured, forget_peak, now, peak_gb
-from benchmarks.reference import Inputs, Reference, click_prompt
+from benchmarks.reference import LORA, Inputs, Reference, click_prompt
 from benchmarks.workload import Screen, Workload
 from groundflow.backbones.packing.prefetch import default_workers
+from groundflow.config.base import Precision
 from groundflow.data.samples import Box
 
 Loaded = tuple[dict[str, Tensor], list[list[Box]]]
@@ -38,14 +40,14 @@ def record_loss(logits: Tensor, boxes: list[Box]) -> Tensor:
 
 
 class ReferenceTraining:
-    def __init__(self, work: Workload) -> None:
-        self.work, self.reference = work, Reference(work.model, work.device)
+    def __init__(self, work: Workload, precision: Precision = "auto") -> None:
+        self.work, self.reference = work, Reference(work.model, work.device, precision)
         model = self.reference.model
-        get_peft_model(model, LoraConfig(r=16, lora_alpha=32, lora_dropout=0.05, target_modules="all-linear"))
+        get_peft_model(model, LoraConfig(**LORA))
         self.reference.train()
         self.weights = {name: each for name, each in self.reference.named_parameters() if each.requires_grad}
-        # Four do not fit in 24 GB on a CPU, where the batch's size hardly changes a record's cost.
-        self.batch_size = 1 if self.reference.windowed else 4 if work.on_gpu else 2
+        # On a CPU a larger batch only adds padding, and in FP32 two records hardly fit in 24 GB.
+        self.batch_size = 4 if work.on_gpu and not self.reference.windowed else 1
         self._checkpoint(model.model.language_model, self.reference.windowed)
         # For each mix of sizes that has been tried: whether it fits in memory as the reference runs it.
         self.fits: dict[tuple, bool] = {}
@@ -57,20 +59,18 @@ class ReferenceTraining:
         loss.backward()
         return loss.item()
 
-    def gradients(self, screens: list[Screen], initial: dict[str, Tensor]) -> tuple[float, dict[str, Tensor]]:
-        """Without dropout, from the given LoRA matrices."""
-        dropouts = [each for each in self.reference.modules() if isinstance(each, torch.nn.Dropout)]
-        for dropout in dropouts:
-            dropout.eval()
+    def gradients(self, screens: list[Screen], instructions: int, initial: dict[str, Tensor]) -> Gradients:
+        """Without dropout, from the given weights."""
+        inputs = without_dropout(self.reference).inputs
         for name, weight in initial.items():
             self.weights[name].data.copy_(weight)
-        loss = sum(self.backward(load_batch(self.reference.inputs, 5, [each]), len(screens)) for each in screens)
-        gradients = {name: weight.grad.cpu() for name, weight in self.weights.items()}
+        loss = sum(self.backward(load_batch(inputs, instructions, [each]), len(screens)) for each in screens)
+        by_weight = {name: weight.grad.cpu() for name, weight in self.weights.items()}
         self.reference.train().zero_grad()
-        return loss, gradients
+        return Gradients(loss, by_weight)
 
-    def epoch(self, instructions: int, step_size: int) -> Measured:
-        """From the first batch's arrival. Which batches fit is found beforehand, outside the time."""
+    def epoch(self, instructions: int) -> Measured:
+        """One step, from the first batch's arrival. Which batches fit is found beforehand, outside the time."""
         work = self.work
         order = random.Random(0).sample(work.screens, len(work.screens))
         groups = [order[at : at + self.batch_size] for at in range(0, len(order), self.batch_size)]
@@ -85,16 +85,14 @@ class ReferenceTraining:
         )
         self.reference.zero_grad()
         forget_peak()
-        started, seen = None, 0
+        started = None
         for screens, loaded in zip(batches, loader, strict=True):
             started = started or now()
             self._checkpoint(self.reference.model.model.visual, not self.fits[_mix(screens)])
-            self.backward(loaded, step_size)
-            seen += len(screens)
-            if seen % step_size == 0:
-                torch.nn.utils.clip_grad_norm_(self.weights.values(), 1.0)
-                optimizer.step()
-                optimizer.zero_grad()
+            self.backward(loaded, len(order))
+        torch.nn.utils.clip_grad_norm_(self.weights.values(), 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
         return Measured(now() - started, peak_gb())
 
     def _fitting(self, screens: list[Screen]) -> list[list[Screen]]:

@@ -1,9 +1,11 @@
 """The fixed workload: PNG screenshots with instructions, and a true-size model with random weights."""
 
+import math
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -11,10 +13,14 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageFont
 
+from groundflow.backbones.devices import resolve_precision
 from groundflow.cache.digests import sha256_file
 from groundflow.data.samples import Box, Sample, Turn
 
 SIZES = {"cuda": [(1080, 2400), (1920, 1080), (3840, 2160)], "cpu": [(768, 448)]}
+# For holding gradients against a baseline's. No family resizes these, so both sides see the same pixels.
+CHECKED_SIZES = {"cuda": [(1120, 2240), (1792, 1120)], "cpu": [(224, 224)]}
+ORDINARY_MEGAPIXELS = {"cuda": (0.4, 2.2), "cpu": (0.2, 0.4)}
 WORDS = ["open", "close", "save", "settings", "search", "button", "menu", "icon", "window", "in", "this", "the"]
 
 
@@ -34,22 +40,62 @@ class Screen:
 
 @dataclass(frozen=True)
 class Workload:
-    name: str
     model: Path
     screens: list[Screen]
     device: torch.device
     scratch: Path
-    instructions: Sequence[int] = (5, 1)
+    cases: Collection[str]
+    instructions: Sequence[int] = (5,)
     """In a training record."""
-    pack_tokens: int | str = "auto"
+    pack_tokens: int | None = None
 
     @property
     def on_gpu(self) -> bool:
         return self.device.type == "cuda"
 
+    @property
+    def precision(self) -> str:
+        """Of both sides."""
+        return resolve_precision("auto", self.device)
 
-def draw_screens(folder: Path, seeds: range, device: torch.device) -> list[Screen]:
-    sizes = SIZES[device.type]
+    @property
+    def warm_up_steps(self) -> int:
+        """A CPU compiles nothing, and both sides have just run their check of agreement."""
+        return int(self.on_gpu)
+
+    @property
+    def warm_up_screens(self) -> list[Screen]:
+        """A GPU's kernels are chosen for each size."""
+        return self.screens[: len(SIZES["cuda"])] if self.on_gpu else self.checked
+
+    @cached_property
+    def checked(self) -> list[Screen]:
+        sizes = CHECKED_SIZES[self.device.type]
+        return self.other_screens("checked", sizes, len(sizes))
+
+    @cached_property
+    def plain_model(self) -> Path:
+        """Without the mask decoder, as a model that writes text must be."""
+        (folder := self.scratch / "plain-model").mkdir()
+        for file in self.model.iterdir():
+            if "mask_decoder" not in file.name:
+                (folder / file.name).symlink_to(file.resolve())
+        return folder
+
+    def other_screens(self, name: str, sizes: Sequence[tuple[int, int]], count: int) -> list[Screen]:
+        (folder := self.scratch / name).mkdir()
+        return draw_screens(folder, range(len(self.screens), len(self.screens) + count), sizes)
+
+
+def ordinary_sizes(count: int, device: torch.device) -> list[tuple[int, int]]:
+    """From 4:3 to 2:1, and all different in tokens of 32 pixels."""
+    least, most = ORDINARY_MEGAPIXELS[device.type]
+    sides = range(32, math.isqrt(int(2e6 * most)) + 1, 32)
+    sizes = [(w, h) for w in sides for h in sides if least <= w * h / 1e6 <= most and 4 / 3 <= w / h <= 2]
+    return random.Random(0).sample(sizes, count)
+
+
+def draw_screens(folder: Path, seeds: range, sizes: Sequence[tuple[int, int]]) -> list[Screen]:
     with ThreadPoolExecutor() as workers:
         return list(workers.map(lambda n: _draw(folder / f"{n}.png", sizes[n % len(sizes)], n), seeds))
 

@@ -48,7 +48,7 @@ def true_config(name, **token_ids):
     )
 
 
-def save_true_size(name, folder):
+def save_true_size(name, folder, decoder_channels=1024):
     family, (_, hidden, *_), _ = SHAPES[name]
     processor = qwen_processor(family)
     processor.tokenizer.add_tokens(TOKENS, special_tokens=True)
@@ -59,12 +59,12 @@ def save_true_size(name, folder):
     processor.save_pretrained(folder)
 
     cell = 2 * config.vision_config.patch_size
-    decoder = MaskDecoder(hidden, 1024, cell)
+    decoder = MaskDecoder(hidden, decoder_channels, cell)
     # As after training, the mask is a few blobs on a background. Noise would take much longer to label.
     decoder.output.weight.data[:] = 2 * decoder.output.weight.data[:1]
     decoder.output.bias.data -= 4
     save_file(decoder.state_dict(), folder / "phase1_mask_decoder.safetensors")
     manifest = {"weights": "phase1_mask_decoder.safetensors", "decoder_architecture": RELEASED_ARCHITECTURE}
-    manifest |= {"hidden_size": hidden, "decoder_channels": 1024, "pixel_shuffle_factor": cell}
+    manifest |= {"hidden_size": hidden, "decoder_channels": decoder_channels, "pixel_shuffle_factor": cell}
     write_json(folder / MANIFEST, manifest | {"system_prompt": SYSTEM_PROMPT})
     return folder
