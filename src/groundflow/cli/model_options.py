@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import sys
 from typing import TYPE_CHECKING
 
 from groundflow.cli.options import check_model_input
@@ -48,6 +49,7 @@ def load_predictor(args: argparse.Namespace) -> "Predictor":
     # The imports make a million objects that all stay alive, and looking for garbage among them takes seconds.
     gc.disable()
     try:
+        _import_transformers()
         from groundflow.seg2click.predictor import Predictor
 
         return Predictor.from_pretrained(
@@ -56,6 +58,15 @@ def load_predictor(args: argparse.Namespace) -> "Predictor":
     finally:
         gc.freeze()
         gc.enable()
+
+
+def _import_transformers() -> None:
+    """Without the detection losses and image transforms that it would import from these two, if it found them."""
+    if not sys.modules.keys() & {"transformers", "scipy", "torchvision"}:
+        sys.modules.update(scipy=None, torchvision=None)  # type: ignore[call-overload]
+        import transformers.modeling_utils  # noqa: F401
+
+        del sys.modules["scipy"]  # The click rule needs a small part of it.
 
 
 def load_recent(args: argparse.Namespace, keep: int) -> "RecentScreenshots":
