@@ -58,7 +58,8 @@ def _one_by_one(qkv: list[Tensor], lengths: list[int], scale: float, causal: boo
     sizes = [length * count for length, count in groups]
     outputs = []
     for (_, count), *parts in zip(groups, *(split(_by_token(part), sizes) for part in qkv), strict=True):
-        attended = scaled_dot_product_attention(*_as_batch(parts, count), is_causal=causal, scale=scale)
+        query, key, value = _as_batch(parts, count)
+        attended = scaled_dot_product_attention(query, key, value, is_causal=causal, scale=scale)
         outputs.append(attended.transpose(1, 2).flatten(0, 1))
     return join(outputs)[None]
 
