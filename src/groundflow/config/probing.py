@@ -14,28 +14,28 @@ class ProberSettings(ModelSettings):
     """A frozen model that gives a second opinion on clicks and labels."""
 
     model: Annotated[str, Unkeyed]
-    """A Hub name or a folder, of any supported family."""
+    """A vision-language model of any supported family, as a Hub name or a folder."""
     max_pixels: int | None = Field(None, ge=MIN_PIXELS)
-    """Pixel budget of a view. By default that of the model's own processor."""
+    """A larger view is scaled down to this many pixels. By default the model's own processor decides."""
     probe: Probe = "transcript"
-    """What verdicts, label scores and re-ranking rest on. The audit measures all three.
-    With a `view` of fixed size, which may cut through words, the default is `read-back`."""
+    """How a click is scored, for verdicts, label scores and re-ranking. The audit measures all three ways.
+    If `view` is a fixed size, which may cut through words, the default is `read-back`."""
     view: Literal["element"] | tuple[ViewSide, ViewSide] = "element"
-    """What the prober sees of a click: the element under it, cut out automatically,
-    or a crop of this width and height in pixels, with a ring around the click."""
+    """What the prober sees of a click. `element` is the element under it, cut out automatically. A width and a height
+    give a crop of that many pixels, with a ring around the click."""
     pack_tokens: Annotated[PositiveInt, Unkeyed] = 8192
-    """Tokens in one forward pass. Lower it to save memory."""
+    """The tokens in one forward pass. Lower it to save memory."""
 
     audit_on: Annotated[str | None, Unkeyed] = None
     """The benchmark that the prober is audited on. By default each benchmark has its own audit."""
     audit_examples: int = Field(600, ge=16)
-    """At most this many annotated examples are audited. A quarter of them only fit the threshold."""
+    """The most labelled examples to use in the audit. A quarter of them are used only to choose the threshold."""
     clicks: PositiveInt | None = None
-    """Probe a sample of this many clicks of each experiment and benchmark. By default all."""
+    """Judge only a sample of this many clicks for each experiment and benchmark. By default, all are judged."""
     seed: int = Field(0, ge=0)
-    """Of those two samples."""
+    """The seed for sampling the audit's examples and the clicks."""
     screen_labels: Annotated[list[str], Unkeyed] = Field([])
-    """Sources whose labels are ranked by doubt. Those of an experiment with `min_label_score` always are."""
+    """Score every label of these sources. The sources of an experiment with `min_label_score` are always scored."""
 
     @model_validator(mode="before")
     @classmethod
@@ -48,17 +48,17 @@ class RefinedExperiment(Section):
     """Improves the clicks of another experiment."""
 
     refine: Annotated[str, Unkeyed]
-    """The experiment whose model clicks."""
+    """The experiment whose clicks are refined."""
     zoom: bool = False
-    """Predict again on a full-resolution crop around the first answer."""
+    """Predict again on a full-resolution crop around the first click."""
     zoom_size: int = Field(ZOOM_SIZE, ge=MIN_ZOOM_SIZE)
     """The side of that crop, in pixels of the screenshot."""
     rerank: bool = False
-    """Let the prober choose among the mask's top regions. With `zoom`, it does so at both looks."""
+    """Let the prober choose among the mask's top regions. With `zoom`, it does so for both predictions."""
     regions: int = Field(3, ge=2)
     """The most regions that the prober chooses among."""
     abstain_below: float | None = Field(None, gt=0, le=1)
-    """Give no click where the confidence is lower than this."""
+    """Give no click if the confidence is lower than this."""
 
     @property
     def needs_model(self) -> bool:

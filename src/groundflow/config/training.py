@@ -13,121 +13,122 @@ STORED_VIEWS = 3
 
 
 class Augmentation(Section):
-    """Trains on square crops of the screenshots too, such as zoom makes. `augment: true` takes these defaults."""
+    """Also trains on square crops of the screenshots, as zoom makes them. `augment: true` uses these defaults."""
 
     share: float = Field(0.5, gt=0, le=1)
-    """Chance that a record is seen as a crop, and not whole."""
+    """The probability that a record is shown as a crop instead of whole."""
     crop: tuple[Factor, Factor] = (0.35, 0.8)
-    """Range of a crop's side, as a share of the screenshot's shorter side. A crop ends at the screenshot's edges."""
+    """The range of a crop's side, as a share of the screenshot's shorter side. No crop leaves the screenshot."""
     scale: tuple[Factor, Factor] = (0.75, 1.5)
-    """Range of the factor by which a crop is then resized."""
+    """The range of the factor by which a crop is then resized."""
     views: PositiveInt | None = None
-    """Different crops of each record. By default 3 where prefeatures are stored, and else a new one each time."""
+    """How many different crops each record has. The default is 3 with stored prefeatures, and unlimited without."""
 
     @field_validator("crop", "scale")
     @classmethod
     def _rises(cls, bounds: tuple[float, float]) -> tuple[float, float]:
         if bounds[0] > bounds[1]:
-            raise ValueError(f"the lower end comes first: {sorted(bounds)}")
+            raise ValueError(f"the lower end comes first: write {sorted(bounds)}")
         return bounds
 
 
 class CheckpointExperiment(ModelSettings):
-    """Evaluates a finished Seg2Click checkpoint."""
+    """Scores a Seg2Click model that is already trained."""
 
     checkpoint: Annotated[str, Unkeyed]
-    """A Hub name or a folder."""
+    """The model, as a Hub name or a folder."""
     system_prompt: str | None = None
-    """Required where the checkpoint records none, as the released ones do."""
+    """The system prompt. It is required if the model does not record one, as with Seg2Click's released models."""
 
 
 class TrainedExperiment(ModelSettings):
-    """Trains a model."""
+    """Trains a model, and scores it. The defaults are the paper's settings, except for `max_targets` and the prompt."""
 
     backbone: Annotated[str, Unkeyed]
-    """A Hub name or a folder. A Seg2Click checkpoint is fine-tuned, and keeps its decoder."""
+    """The model to start from, as a Hub name or a folder. A Seg2Click model keeps its decoder."""
     sources: Annotated[list[str] | None, Unkeyed] = Field(None, min_length=1)
-    """The sources to train on. By default all."""
+    """The sources to train on. By default, all of them are used."""
     objective: Literal["mask", "coordinates"] = "mask"
-    """What the model learns: Seg2Click's mask, or to write the target's centre as text."""
+    """Whether the model learns to draw Seg2Click's mask, or to write the target's centre as text."""
     freeze: Cut = "none"
-    """Where the frozen part ends: `none`, `vision`, a language block's number, or `all`."""
+    """How much of the backbone is frozen: `none`, the `vision` tower, or `all`. A number k freezes the vision tower and
+    the first k language blocks."""
     prefeatures: bool = True
-    """Store the frozen part's output once. `false` computes it on the fly, and needs no disk."""
+    """Compute the frozen part's output once, and store it. `false` computes it at every step, and needs no disk."""
     queries: Queries | None = None
     """`conversation`: later instructions see earlier ones. `independent`: each sees only the screenshot.
     By default `independent` under `freeze: all`, else `conversation`."""
     system_prompt: str | None = None
-    """By default the backbone's, where it is a checkpoint, else groundflow's own. Where every record has a system
-    turn, the checkpoint records the commonest of those."""
+    """The system prompt. The default is the backbone's if that is a Seg2Click model, and otherwise groundflow's own.
+    If every record has its own system prompt, the model records the most common one."""
     max_targets: PositiveInt | None = None
-    """Use only this many of a record's instructions (twice as many turns). By default all."""
+    """Use only the first this many instructions of each record. By default, all of them are used."""
     max_tokens: PositiveInt = 24_576
-    """A longer sequence stops the run before training."""
+    """A record with more tokens than this stops the run before training."""
     min_label_score: float | None = Field(None, ge=0, le=1)
     """Leave out the targets that the prober scores lower than this."""
     validation_share: float = Field(0.0, ge=0, lt=1)
-    """Share of screenshots held out, on which Hit@1 is measured during training."""
+    """The share of screenshots that is held out, to measure Hit@1 during training."""
     validation_seed: int = Field(42, ge=0, lt=2**32)
-    """Decides which screenshots are held out."""
+    """The seed that chooses those screenshots."""
     augment: Augmentation | None = None
-    """`true`, or a section, adds random crops and rescalings."""
+    """Also train on random, rescaled crops. Give `true`, or a section of settings."""
 
     epochs: PositiveInt = 1
-    """Passes over the data."""
+    """How many passes to make over the data."""
     max_steps: PositiveInt | None = None
     """Train for exactly this many steps, whatever `epochs` says."""
     batch_size: PositiveInt = 32
-    """Records in an optimizer step, over all GPUs."""
+    """The records in one optimizer step, on all GPUs together."""
     learning_rate: PositiveFloat = 1e-4
-    """AdamW's peak rate, which decays on a cosine."""
+    """AdamW's peak learning rate. It has a cosine decay."""
     warmup_steps: NonNegativeInt = 0
-    """Steps of linear warm-up."""
+    """The steps of linear warm-up."""
     weight_decay: float = Field(0.0, ge=0)
-    """AdamW's decay."""
+    """AdamW's weight decay."""
     max_grad_norm: PositiveFloat = 1.0
     """Gradients are clipped to this norm."""
     seed: int = Field(42, ge=0, lt=2**32)
     """Of initialisation, order and dropout."""
     lora_rank: PositiveInt = 16
-    """LoRA's r."""
+    """LoRA's rank, r."""
     lora_alpha: PositiveInt = 32
     """LoRA's alpha."""
     lora_dropout: float = Field(0.05, ge=0, lt=1)
     """LoRA's dropout."""
     decoder_channels: PositiveInt = 1024
-    """The mask decoder's width. A checkpoint's decoder keeps its own."""
+    """The mask decoder's width. It is ignored if the backbone already has a decoder."""
     validation_steps: PositiveInt = 1000
-    """Steps between validations. The last step is validated too, and so is each snapshot."""
+    """The steps between validations. The last step is validated too, and so is each snapshot."""
     snapshot_steps: PositiveInt | None = None
-    """Keep a usable snapshot of the model every this many steps, and score it on the benchmarks."""
+    """The steps between snapshots of the model. Each snapshot is kept, and scored on the benchmarks."""
     keep_best: bool = False
-    """Make the snapshot with the best validation Hit@1 the model. By default the last step is."""
+    """Use the snapshot with the best validation Hit@1 as the finished model, instead of the last step."""
 
     strategy: Annotated[Literal["ddp", "zero2", "zero3"], Unkeyed] = "ddp"
-    """How ranks share the work. The ZeRO stages need DeepSpeed."""
+    """How several GPUs share the work. `zero2` and `zero3` need DeepSpeed."""
     pack_tokens: Annotated[PositiveInt | Literal["auto"], Unkeyed] = "auto"
-    """Tokens in one forward pass; a longer record goes alone. `auto` suits the model and the device."""
+    """The tokens in one forward pass. A longer record gets a pass of its own. `auto` fits the model and the device."""
     checkpoint_vision: Annotated[bool | Literal["auto"], Unkeyed] = "auto"
-    """Gradient checkpointing in the vision tower. `auto` covers as many blocks as each pack needs to fit in memory."""
+    """Gradient checkpointing in the vision tower. `auto` uses it in just enough blocks to fit in memory."""
     checkpoint_language: Annotated[bool | Literal["auto"], Unkeyed] = "auto"
-    """The same, in the language model."""
+    """Gradient checkpointing in the language model. `auto` works in the same way."""
     compile: Annotated[bool, Unkeyed] = True
     """On a GPU, fuse norms, rotary embeddings, activations and the loss with torch.compile."""
     workers: Annotated[NonNegativeInt | None, Unkeyed] = None
-    """Processes that load data for each rank. By default its spare cores, up to 12, on a GPU, and none on a CPU."""
+    """The data-loading processes for each GPU. The default is one for each spare core, up to 12, and none on a CPU."""
     save_minutes: Annotated[float, Unkeyed] = Field(15.0, ge=0)
-    """Time between saves of the resume state."""
+    """The minutes between saves, from which interrupted training resumes."""
     report_to: Annotated[list[Literal["wandb", "mlflow"]], Unkeyed] = Field([])
-    """Trackers that get the curves, beside TensorBoard."""
+    """Send the training curves to these trackers, as well as to TensorBoard."""
 
     @field_validator("system_prompt")
     @classmethod
     def _is_supplied(cls, prompt: str | None) -> str | None:
         if prompt == "???":
             raise ValueError(
-                "replace ??? with `grounding_system_message` from Seg2Click's constants.py. That code prompts every "
-                "model with it, and so would misprompt one that was trained with another"
+                "replace ??? with `grounding_system_message` from Seg2Click's constants.py. That code gives this "
+                "prompt to every model, so a model that it runs must be trained with it"
             )
         return prompt
 
