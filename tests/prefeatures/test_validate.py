@@ -56,7 +56,7 @@ FAULTS = {
     "features: it is float32, not BF16": setting("features", lambda old: old.float()),
     "features: it has values that are not finite": setting("features", spoiled(torch.nan)),
     "features: it has values that are not": setting("features", spoiled(-torch.inf)),
-    "features: its shape is [32, 63], not [tokens, 64]": setting("features", lambda old: old[:, 1:]),
+    "features: its shape is [32, 63], not [32, 64]": setting("features", lambda old: old[:, 1:]),
     "features: its shape is [1, 32, 64]": setting("features", lambda old: old[None]),
     "features: 31 tokens are not whole frames of 16": setting("features", lambda old: old[1:]),
     "features: it has 16 tokens, but the grid has 32": setting("features", lambda old: old[16:]),

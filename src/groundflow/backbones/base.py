@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from groundflow.backbones.clips import Clip
 from groundflow.backbones.gated_mlp import GatedMlp
 from groundflow.backbones.grid import Pixels, Vision
-from groundflow.backbones.packing.attention import FOREST
+from groundflow.backbones.packing.attention import FOREST, Heads
 from groundflow.backbones.packing.forest import Forest, join, split, to_device
 from groundflow.backbones.processor import Processor
 from groundflow.backbones.prompt import Pieces, Prompt
@@ -91,10 +91,12 @@ class Backbone(nn.Module, ABC):
         *,
         resume: tuple[int, Sequence[Tensor]] | None = None,
         stop: int | None = None,
+        heads: list[Heads] | None = None,
     ) -> list[Tensor]:
         """Each prompt's final states, [tokens, hidden size], or those that enter block `stop`.
 
         `resume` is a block and the states that enter it. The prompts are packed, and none affects another.
+        Each block with attention appends its own to `heads`.
         """
         text = self.text_model
         forest = Forest(prompts, self.device)
@@ -104,7 +106,8 @@ class Backbone(nn.Module, ABC):
         positions = to_device(np.concatenate([prompt.all_positions for prompt in prompts], axis=1), self.device)
         rotary = text.rotary_emb(states, positions[:, None] if len(positions) > 1 else positions)
         for number in range(start, len(text.layers) if stop is None else stop):
-            states = text.layers[number](states, position_embeddings=rotary, attention_mask=None, forest=forest)
+            block = text.layers[number]
+            states = block(states, position_embeddings=rotary, attention_mask=None, forest=forest, heads=heads)
             if number < len(deepstack):
                 states = states.index_add(1, forest.image_slots, self._joined(deepstack[number])[None])
         if stop is None:

@@ -10,6 +10,7 @@ from transformers import DynamicCache
 
 from groundflow.backbones.base import Backbone
 from groundflow.backbones.grid import Vision
+from groundflow.backbones.packing.attention import Heads
 from groundflow.backbones.packing.forest import Forest, to_device
 from groundflow.backbones.prompt import Prompt
 
@@ -33,11 +34,11 @@ def read_prefix(backbone: Backbone, prompt: Prompt, vision: Vision | None) -> Pr
     return Prefix(prompt, cache, cached_forward(text, cache, positions, **inputs)[0])
 
 
-def extend_prefix(backbone: Backbone, prefix: Prefix, ids: Sequence[int]) -> Prefix:
-    """Leaves `prefix` as it was."""
+def extend_prefix(backbone: Backbone, prefix: Prefix, ids: Sequence[int], heads: list[Heads] | None = None) -> Prefix:
+    """Leaves `prefix` as it was. `heads` gets the queries of the new tokens, and the keys of all."""
     device, cache = backbone.device, deepcopy(prefix.cache)
     positions = to_device(prefix.prompt.next_positions(len(ids))[:, None], device)
-    states = cached_forward(backbone.text_model, cache, positions, input_ids=to_device([ids], device))
+    states = cached_forward(backbone.text_model, cache, positions, input_ids=to_device([ids], device), heads=heads)
     return Prefix(prefix.prompt.extend(ids), cache, states[0])
 
 

@@ -84,6 +84,13 @@ class Processor(ABC):
         return self.config.get_text_config().num_hidden_layers
 
     @property
+    def attention_heads(self) -> int:
+        """In all the language model's blocks together."""
+        text = self.config.get_text_config()
+        recurrent = (getattr(text, "layer_types", None) or []).count("linear_attention")
+        return (self.blocks - recurrent) * text.num_attention_heads
+
+    @property
     def deepstack_levels(self) -> int:
         return 0
 

@@ -57,7 +57,10 @@ class TrainedExperiment(ModelSettings):
     """Compute the frozen part's output once, and store it. `false` computes it at every step, and needs no disk."""
     queries: Queries | None = None
     """`conversation`: later instructions see earlier ones. `independent`: each sees only the screenshot.
-    By default `independent` under `freeze: all`, else `conversation`."""
+    By default `independent` under `freeze: all` or `read_attention`, else `conversation`."""
+    read_attention: bool = False
+    """Also show the mask decoder where each attention head looks while the model reads the instruction.
+    The model then learns from far fewer screenshots."""
     system_prompt: str | None = None
     """The system prompt. The default is the backbone's if that is a Seg2Click model, and otherwise groundflow's own.
     If every record has its own system prompt, the model records the most common one."""
@@ -90,6 +93,9 @@ class TrainedExperiment(ModelSettings):
     """Gradients are clipped to this norm."""
     seed: int = Field(42, ge=0, lt=2**32)
     """Of initialisation, order and dropout."""
+    location_loss: float = Field(0.0, ge=0)
+    """Weight of an added loss that rewards ranking the target above the rest of the screen.
+    With small targets, it keeps training from stalling at an empty mask."""
     lora_rank: PositiveInt = 16
     """LoRA's rank, r."""
     lora_alpha: PositiveInt = 32
@@ -149,6 +155,12 @@ class TrainedExperiment(ModelSettings):
             raise ValueError(
                 "`objective: coordinates` has no decoder, so `freeze: all` would train nothing. Try `freeze: vision`"
             )
+        if self.objective == "coordinates" and (self.read_attention or self.location_loss):
+            raise ValueError("`read_attention` and `location_loss` need `objective: mask`")
+        if self.read_attention and isinstance(self.freeze, int):
+            raise ValueError("`read_attention` reads every block, so `freeze` must be `none`, `vision` or `all`")
+        if self.read_attention and not self.independent_queries:
+            raise ValueError("`read_attention` needs `queries: independent`")
         if self.keep_best and not (self.snapshot_steps and self.validation_share):
             raise ValueError("keep_best chooses among snapshots by validation. Set snapshot_steps and validation_share")
         return self
@@ -162,7 +174,7 @@ class TrainedExperiment(ModelSettings):
 
     @property
     def independent_queries(self) -> bool:
-        return self.queries == "independent" if self.queries else self.freeze == "all"
+        return self.queries == "independent" if self.queries else self.freeze == "all" or self.read_attention
 
     @property
     def stores_vision(self) -> bool:

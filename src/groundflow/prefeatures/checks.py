@@ -9,22 +9,24 @@ from groundflow.prefeatures.reader import Raw
 from groundflow.prefeatures.schema import Entry, grid_positions
 
 GEOMETRY = ("frame_indices", "transforms", "positions")
+OF_THE_TEXT = ("text", "queries", "attention")
 BF16_MAGNITUDE, BF16_INFINITY = 0x7FFF, 0x7F80
 """Without the sign bit, BF16 values are ordered as their bits are, and NaN comes after infinity."""
 
+Shape = tuple[int, ...]
 Fault = tuple[str, str]
 """A field, and what is wrong with it."""
 
 
-def faults(entry: Entry, fields: dict[str, Raw], grid: Grid, rows: dict[str, int], hidden: int) -> Iterator[Fault]:
-    """`rows` names the features that were asked for, with their lengths. Each check relies on those before it."""
-    for field in [*rows, *GEOMETRY]:
+def faults(entry: Entry, fields: dict[str, Raw], grid: Grid, shapes: dict[str, Shape]) -> Iterator[Fault]:
+    """`shapes` names the features that were asked for. Each check relies on those before it."""
+    for field in [*shapes, *GEOMETRY]:
         if field not in fields:
             yield field, "the tensor is missing"
-    for field in sorted(fields.keys() - {*rows, *GEOMETRY}):
+    for field in sorted(fields.keys() - {*shapes, *GEOMETRY}):
         yield field, "this tensor was not asked for"
-    for field, count in rows.items():
-        for fault in _feature_faults(fields[field], count, hidden, grid, per_token=field not in ("text", "queries")):
+    for field, shape in shapes.items():
+        for fault in _feature_faults(fields[field], shape, grid, per_token=field not in OF_THE_TEXT):
             yield field, fault
     if Grid(*entry.grid) != grid:
         yield "grid", f"{Grid(*entry.grid)} is recorded, but the screenshot makes {grid}"
@@ -38,14 +40,14 @@ def faults(entry: Entry, fields: dict[str, Raw], grid: Grid, rows: dict[str, int
         yield "positions", "they do not run through the grid row by row"
 
 
-def _feature_faults(features: Raw, count: int, hidden: int, grid: Grid, *, per_token: bool) -> Iterator[str]:
+def _feature_faults(features: Raw, shape: Shape, grid: Grid, *, per_token: bool) -> Iterator[str]:
     if features.dtype != "bfloat16":
         yield f"it is {features.dtype}, not BF16"
-    bits = features.values
-    if bits.ndim != 2 or bits.shape[1] != hidden:
-        yield f"its shape is {list(bits.shape)}, not [tokens, {hidden}]"
+    bits, count = features.values, shape[0]
+    if bits.shape[1:] != shape[1:]:
+        yield f"its shape is {list(bits.shape)}, not {list(shape)}"
     # One pass answers both: a row's largest magnitude is finite, and is zero only for padding.
-    peaks = (bits & BF16_MAGNITUDE).max(axis=1)
+    peaks = (bits & BF16_MAGNITUDE).max(axis=-1)
     if (peaks >= BF16_INFINITY).any():
         yield "it has values that are not finite"
     if not peaks.all():

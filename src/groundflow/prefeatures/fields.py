@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from groundflow.backbones.grid import Grid, Vision
-from groundflow.config.training import Cut
 from groundflow.prefeatures.schema import Entry, grid_positions
 from groundflow.seg2click.dialogue import Dialogue
 
@@ -34,12 +33,16 @@ def stored_vision(fields: Fields) -> Vision:
     return Vision(fields["features"], tuple(fields[f"deepstack.{n}"] for n in range(levels)))
 
 
-def language_fields(states: Tensor, dialogue: Dialogue, cut: Cut) -> Fields:
-    """`features` is always the image's part. Beside it go the final queries, or at a block the whole text."""
-    image, queries = dialogue.read(states)
-    if cut == "all":
-        return {"features": image, "queries": queries}
-    return {"features": image, "text": states[_text_places(dialogue)]}
+def final_fields(image: Tensor, queries: Tensor, attention: Tensor | None = None) -> Fields:
+    return {"features": image, "queries": queries} | ({} if attention is None else {"attention": attention})
+
+
+def stored_final(fields: Fields) -> tuple[Tensor, ...]:
+    return tuple(fields[name] for name in ("features", "queries", "attention") if name in fields)
+
+
+def block_fields(states: Tensor, dialogue: Dialogue) -> Fields:
+    return {"features": dialogue.read(states)[0], "text": states[_text_places(dialogue)]}
 
 
 def states_entering_block(fields: Fields, dialogue: Dialogue) -> Tensor:

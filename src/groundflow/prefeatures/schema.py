@@ -36,10 +36,9 @@ def language_block(cut: Cut) -> str:
 
 def language_id(screenshot: str, dialogue: Dialogue) -> str:
     """Everything that decides a record's language states, beside the model and the cut."""
-    prompt = dialogue.prompt
-    return hashlib.sha256(
-        msgspec.json.encode([screenshot, prompt.trunk, prompt.branches, dialogue.queries])
-    ).hexdigest()
+    prompt, instructions = dialogue.prompt, [(each.start, each.stop) for each in dialogue.instructions]
+    decisive = [screenshot, prompt.trunk, prompt.branches, dialogue.queries, *instructions]
+    return hashlib.sha256(msgspec.json.encode(decisive)).hexdigest()
 
 
 def grid_positions(grid: Grid) -> NDArray[np.int64]:

@@ -11,7 +11,7 @@ from groundflow.backbones.grid import Grid
 from groundflow.cache.digests import sha256_file
 from groundflow.data.jsonl import write_json
 from groundflow.errors import UserError
-from groundflow.prefeatures.checks import faults
+from groundflow.prefeatures.checks import Shape, faults
 from groundflow.prefeatures.manifest import ListedShard, read_manifest
 from groundflow.prefeatures.reader import RawShard
 from groundflow.prefeatures.schema import SCHEMA_VERSION
@@ -20,20 +20,20 @@ from groundflow.prefeatures.schema import SCHEMA_VERSION
 class Expected(NamedTuple):
     image: str
     grid: Grid
-    rows: dict[str, int]
+    shapes: dict[str, Shape]
 
 
 Blocks = dict[str, dict[str, Expected]]
 
 
-def validate_shards(expected: Blocks, hidden: int, manifest_folder: Path, store: Path, out: Path, threads: int) -> None:
+def validate_shards(expected: Blocks, manifest_folder: Path, store: Path, out: Path, threads: int) -> None:
     """The shards that have passed are listed in `out` as it goes, and a run after a kill does not read them again."""
     shards, log = read_manifest(manifest_folder).shards, out / ".passed"
     passed = set(log.read_text().split()) if log.exists() else set()
     seen: set[str] = set()
     workers = ThreadPoolExecutor(threads)
     try:
-        checked = workers.map(partial(_check_shard, store, expected, hidden, passed), shards)
+        checked = workers.map(partial(_check_shard, store, expected, passed), shards)
         with log.open("a", buffering=1) as file:
             for listed, names in zip(tqdm(shards, "Validating", unit="shard"), checked, strict=True):
                 seen |= names
@@ -49,7 +49,7 @@ def validate_shards(expected: Blocks, hidden: int, manifest_folder: Path, store:
     log.unlink()
 
 
-def _check_shard(store: Path, expected: Blocks, hidden: int, passed: set[str], listed: ListedShard) -> set[str]:
+def _check_shard(store: Path, expected: Blocks, passed: set[str], listed: ListedShard) -> set[str]:
     """The names of the expected entries in it. It may hold others, for other experiments."""
     path = store / listed.path
     shard = RawShard(path)
@@ -60,8 +60,8 @@ def _check_shard(store: Path, expected: Blocks, hidden: int, passed: set[str], l
     if listed.sha256 in passed:
         return names
     for name in sorted(names):
-        image, grid, rows = expected[block][name]
-        for field, fault in faults(entries[name], shard.raw_fields(name), grid, rows, hidden):
+        image, grid, shapes = expected[block][name]
+        for field, fault in faults(entries[name], shard.raw_fields(name), grid, shapes):
             raise UserError(f"Shard {path}, screenshot {image} ({entries[name].screenshot}), field {field}: {fault}.")
     if sha256_file(path) != listed.sha256:
         raise UserError(f"Shard {path}, field sha256: its bytes have changed. Delete it, and run the workflow again.")

@@ -18,6 +18,7 @@ def new_decoder(manifest: DecoderManifest) -> MaskDecoder:
         manifest.decoder_channels,
         manifest.pixel_shuffle_factor,
         standardised="standardised_features" in manifest.departures,
+        attention_heads=manifest.attention_heads,
     )
 
 

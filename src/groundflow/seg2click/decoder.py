@@ -10,6 +10,8 @@ from groundflow.backbones.grid import Grid
 
 # Queries times tokens that are decoded at once: about a gigabyte in training, at the paper's width.
 CHUNK_CELLS = 32_768
+# Above about this share of a head's attention, the decoder reads its logarithm, so faint and strong heads both count.
+FAINT_ATTENTION = 1 / 64
 
 
 class Context(NamedTuple):
@@ -22,6 +24,8 @@ class Context(NamedTuple):
     """v, [tokens, hidden size]"""
     queries: Tensor
     """q, [targets, hidden size]"""
+    attention: Tensor | None = None
+    """[targets, tokens, heads], for a decoder that reads it."""
 
 
 class Standardiser(nn.Module):
@@ -45,13 +49,34 @@ class Standardiser(nn.Module):
         return (features - self.mean) / self.std
 
 
+class AttentionReader(nn.Module):
+    """From attention maps to the decoder's channels."""
+
+    def __init__(self, heads: int, channels: int) -> None:
+        super().__init__()
+        self.standardise = Standardiser(heads)
+        self.proj = nn.Linear(heads, channels)
+
+    def fit(self, examples: Sequence[Tensor]) -> None:
+        self.standardise.fit([_compressed(maps).flatten(0, 1) for maps in examples])
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return self.proj(self.standardise(_compressed(maps)))
+
+
+def _compressed(maps: Tensor) -> Tensor:
+    return (maps.float() / FAINT_ATTENTION).log1p()
+
+
 def _block(channels: int) -> nn.Sequential:
     groups = max(count for count in range(1, 33) if channels % count == 0)
     return nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1), nn.GroupNorm(groups, channels))
 
 
 class MaskDecoder(nn.Module):
-    def __init__(self, hidden: int, channels: int, cell: int, *, standardised: bool = False) -> None:
+    def __init__(
+        self, hidden: int, channels: int, cell: int, *, standardised: bool = False, attention_heads: int = 0
+    ) -> None:
         super().__init__()
         self.cell = cell
         self.standardise = nn.ModuleList(Standardiser(hidden) if standardised else nn.Identity() for _ in "zvq")
@@ -68,6 +93,7 @@ class MaskDecoder(nn.Module):
         self.block1 = _block(channels)
         self.block2 = _block(channels)
         self.output = nn.Conv2d(channels, cell**2, 1)
+        self.attention = AttentionReader(attention_heads, channels) if attention_heads else None
 
         nn.init.zeros_(residual.weight)
         nn.init.zeros_(residual.bias)
@@ -86,7 +112,7 @@ class MaskDecoder(nn.Module):
         residual = self.fusion_mlp(self.fusion_norm(torch.cat([states, projected], dim=-1)))
         return self.visual_proj(self.visual_norm(states + residual))
 
-    def masks(self, screens: Tensor, queries: Tensor) -> Tensor:
+    def masks(self, screens: Tensor, queries: Tensor, attention: Tensor | None = None) -> Tensor:
         """Logits [queries, height, width], from screens [queries or 1, rows, columns, channels].
 
         Channels stay last in memory, where convolutions are fastest. The steps between the convolutions see a flat
@@ -98,6 +124,8 @@ class MaskDecoder(nn.Module):
             return convolution(tokens.unflatten(1, shape).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
 
         tokens = self.modulate(screens.flatten(1, 2), queries)
+        if self.attention:
+            tokens = tokens + self.attention(attention)
         for convolution, norm in (self.block1, self.block2):
             tokens = self.activate(norm, convolve(convolution, tokens).flatten(1, 2))
         cells = convolve(self.output, tokens).unflatten(3, (self.cell, self.cell))
@@ -115,8 +143,9 @@ class MaskDecoder(nn.Module):
         """Each query's logits, decoded a chunk at a time."""
         grid = context.grid
         screen = self.screen(context.vision, context.states).view(1, grid.rows, grid.cols, -1)
-        for queries in context.queries.split(chunk_size(grid)):
-            yield from self.masks(screen, queries)
+        per_query = [context.queries] if context.attention is None else [context.queries, context.attention]
+        for chunk in zip(*(each.split(chunk_size(grid)) for each in per_query), strict=True):
+            yield from self.masks(screen, *chunk)
 
 
 def chunk_size(grid: Grid) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from groundflow.backbones.grid import Grid
 from groundflow.backbones.processor import Processor
 from groundflow.backbones.prompt import Pieces, Prompt
 from groundflow.data.samples import Box, Sample, Turn
+from groundflow.seg2click.manifest import DecoderManifest
 from groundflow.seg2click.pointers import pointer_ids
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ class Dialogue:
     grid: Grid
     queries: list[int]
     """Where each target's query is read, among the prompt's states."""
+    instructions: list[range] = field(default_factory=list)
+    """Where each target's instruction is. Only for a decoder that reads attention."""
 
     def read(self, states: Tensor) -> tuple[Tensor, Tensor]:
         """The states at the image's tokens, in the grid's order, and those at the queries."""
@@ -39,12 +42,19 @@ class Dialogue:
 
 
 class DialogueBuilder:
-    def __init__(self, processor: Processor, system_prompt: str, *, before_pointer: bool = False) -> None:
+    def __init__(
+        self, processor: Processor, system_prompt: str, *, before_pointer: bool = False, attention: bool = False
+    ) -> None:
         """`before_pointer` reads each query at the last ordinary token, for a model that never learnt the pointers."""
         self.processor = processor
         self.system_prompt = system_prompt
-        self.before_pointer = before_pointer
+        self.before_pointer, self.attention = before_pointer, attention
         self.ids = pointer_ids(processor)
+
+    @classmethod
+    def of(cls, manifest: DecoderManifest, processor: Processor, system_prompt: str) -> DialogueBuilder:
+        before_pointer = "query_before_pointer" in manifest.departures
+        return cls(processor, system_prompt, before_pointer=before_pointer, attention=bool(manifest.attention_heads))
 
     def instructions(self, grid: Grid, instructions: Sequence[str]) -> Dialogue:
         return self._forked(self.system_prompt, grid, [self._branch(text, CLICK) for text in instructions])
@@ -80,7 +90,12 @@ class DialogueBuilder:
     def _forked(self, system: str, grid: Grid, branches: Sequence[Pieces]) -> Dialogue:
         opening, encoded = _opening(self.processor, system, grid), [self.processor.encode(each) for each in branches]
         prompt = opening.extend(encoded[0]) if len(encoded) == 1 else opening.fork(encoded)
-        return Dialogue(prompt, grid, self._queries(prompt))
+        instructions, start = [], len(opening)
+        for branch in encoded if self.attention else ():
+            length = max(1, branch.index(self.processor.end_of_turn))
+            instructions += [range(start, start + length)] * branch.count(self.ids.pointer_pad)
+            start += len(branch)
+        return Dialogue(prompt, grid, self._queries(prompt), instructions)
 
     def _queries(self, prompt: Prompt) -> list[int]:
         back = 2 if self.before_pointer else 0

@@ -19,8 +19,12 @@ def pixel_bounds(boxes: Sequence[Box], width: int, height: int) -> NDArray[np.in
     return np.hstack([first, np.ceil(corners[:, 1]).clip(first + 1, size)]).astype(np.int64)
 
 
-def mask_losses(logits: Tensor, bounds: Tensor) -> Tensor:
-    """One loss for each query."""
+def mask_losses(logits: Tensor, bounds: Tensor, location_weight: float = 0.0) -> Tensor:
+    """One loss for each query.
+
+    The location term is the divergence of a softmax over the screen from an even spread over the box. An empty mask
+    does not lower it, and its gradient is as large for a small target as for a large one.
+    """
     logits = logits.float()
     _, height, width = logits.shape
     x0, y0, x1, y1 = bounds[:, :, None].unbind(1)
@@ -37,4 +41,7 @@ def mask_losses(logits: Tensor, bounds: Tensor) -> Tensor:
     cross_entropy = (total(softplus(logits)) - inside(logits)) / (height * width)
     area = ((x1 - x0) * (y1 - y0))[:, 0]
     dice = 1 - (2 * inside(probabilities) + 1) / (total(probabilities) + area + 1)
-    return (cross_entropy + dice) / 2
+    losses = (cross_entropy + dice) / 2
+    if location_weight:
+        losses = losses + location_weight * (logits.flatten(1).logsumexp(1) - inside(logits) / area - area.log())
+    return losses

@@ -12,7 +12,7 @@ RELEASED_ARCHITECTURE = "vision_concat_mlp_dynamic_pixel_shuffle"
 # The reference refuses any other name, which is what it should do with a model that it would run wrongly.
 DEPARTING_ARCHITECTURE = "groundflow_v1"
 
-Departure = Literal["query_before_pointer", "standardised_features", "tiled_screenshot"]
+Departure = Literal["attention_maps", "query_before_pointer", "standardised_features", "tiled_screenshot"]
 
 
 class DecoderManifest(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -23,6 +23,8 @@ class DecoderManifest(msgspec.Struct, frozen=True, omit_defaults=True):
     pixel_shuffle_factor: int
     system_prompt: str | None = None
     departures: tuple[Departure, ...] = ()
+    attention_heads: int = 0
+    """How many attention maps the decoder reads."""
 
 
 def read_manifest(folder: Path) -> DecoderManifest | None:

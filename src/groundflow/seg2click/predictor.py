@@ -14,6 +14,7 @@ from groundflow.backbones.base import Backbone
 from groundflow.backbones.folders import model_folder
 from groundflow.backbones.grid import Grid
 from groundflow.backbones.loading import load_backbone
+from groundflow.backbones.packing.attention import Heads
 from groundflow.backbones.prefix import Prefix, extend_prefix, read_prefix
 from groundflow.config.base import MIN_ZOOM_SIZE, ZOOM_SIZE, Precision
 from groundflow.data.clicks import Click
@@ -21,6 +22,7 @@ from groundflow.data.limits import check_instruction, check_instructions
 from groundflow.data.screenshots import Screenshot, as_image
 from groundflow.errors import UserError
 from groundflow.grounders.zoom import Zoom
+from groundflow.seg2click.attention import attention_maps, read_dialogues
 from groundflow.seg2click.checkpoint import load_decoder
 from groundflow.seg2click.click import click_from_mask
 from groundflow.seg2click.decoder import Context, MaskDecoder
@@ -81,8 +83,7 @@ class Predictor:
                 f"{path}: its decoder is {manifest.hidden_size} wide, but its backbone {processor.hidden_size}. "
                 "Use the files of one model."
             )
-        before_pointer = "query_before_pointer" in manifest.departures
-        return cls(backbone, decoder, DialogueBuilder(processor, system_prompt, before_pointer=before_pointer))
+        return cls(backbone, decoder, DialogueBuilder.of(manifest, processor, system_prompt))
 
     def predict(self, image: Screenshot, instruction: str, *, zoom: bool = False, zoom_size: int = ZOOM_SIZE) -> Click:
         """`zoom` takes a second look, at a square of `zoom_size` pixels around the first click."""
@@ -109,8 +110,8 @@ class Predictor:
             [vision] = self.backbone.vision([pixels])
             for start in range(0, len(instructions), INSTRUCTIONS_A_PASS):
                 dialogue = self.dialogues.instructions(pixels.grid, instructions[start : start + INSTRUCTIONS_A_PASS])
-                [states] = self.backbone.language([dialogue.prompt], [vision])
-                for logits in self.decoder.logits(Context(pixels.grid, vision.features, *dialogue.read(states))):
+                [read] = read_dialogues(self.backbone, [dialogue], [vision])
+                for logits in self.decoder.logits(Context(pixels.grid, vision.features, *read)):
                     clicks.append(labellers.submit(_click, logits.sigmoid(), image.size))
         return [click.result() for click in clicks]
 
@@ -130,9 +131,11 @@ class Predictor:
         """The click of `predict`, to within rounding."""
         check_instructions([instruction])
         dialogue, known = self.dialogues.instructions(screenshot.grid, [instruction]), len(screenshot.prefix.prompt)
+        blocks: list[Heads] | None = [] if dialogue.instructions else None
         with self._turn:
-            states = extend_prefix(self.backbone, screenshot.prefix, dialogue.prompt.ids[known:]).states
-            [logits] = self.decoder.masks(screenshot.screen, states[dialogue.queries[0] - known][None])
+            states = extend_prefix(self.backbone, screenshot.prefix, dialogue.prompt.ids[known:], blocks).states
+            attention = attention_maps(blocks, dialogue, first_query=-known, first_key=0) if blocks else None
+            [logits] = self.decoder.masks(screenshot.screen, states[dialogue.queries[0] - known][None], attention)
         return _click(logits.sigmoid(), screenshot.size)
 
 

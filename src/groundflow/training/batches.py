@@ -11,7 +11,7 @@ from torch import Tensor
 from groundflow.backbones.grid import Pixels, Vision
 from groundflow.config.training import TrainedExperiment
 from groundflow.data.sources import SourceFiles
-from groundflow.prefeatures.fields import states_entering_block, stored_vision
+from groundflow.prefeatures.fields import states_entering_block, stored_final, stored_vision
 from groundflow.prefeatures.reader import Prefeatures
 from groundflow.prefeatures.schema import language_id
 from groundflow.seg2click.dialogue import Dialogue
@@ -27,7 +27,7 @@ class LoadedRecord:
     targets: Sequence[Any]
     screenshot: Pixels | Vision
     language: tuple[Tensor, ...] = ()
-    """The states that enter the first trained block; or the final image states, and the queries."""
+    """The states that enter the first trained block; or what `read_dialogues` gives."""
 
 
 @dataclass
@@ -84,5 +84,5 @@ class BatchLoader:
             return LoadedRecord(dialogue, targets, vision)
         fields = self.prefeatures[language_id(sample.sha256, dialogue)]
         if experiment.freeze == "all":
-            return LoadedRecord(dialogue, targets, Vision(vision.features), (fields["features"], fields["queries"]))
+            return LoadedRecord(dialogue, targets, Vision(vision.features), stored_final(fields))
         return LoadedRecord(dialogue, targets, vision, (states_entering_block(fields, dialogue),))

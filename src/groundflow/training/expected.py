@@ -4,6 +4,7 @@ from pathlib import Path
 
 from groundflow.config.training import TrainedExperiment
 from groundflow.prefeatures import schema
+from groundflow.prefeatures.checks import Shape
 from groundflow.prefeatures.validate import Blocks, Expected, validate_shards
 from groundflow.training.prompts import Prompts, prompts_of
 from groundflow.training.reads import draws_read
@@ -23,21 +24,25 @@ def validate(
 ) -> None:
     prompts = prompts_of(experiment, backbone)
     expected = _expected(prompts, Selection(selection), reads) if experiment.stores_vision else {}
-    validate_shards(expected, prompts.processor.hidden_size, manifest_folder, store, out, threads)
+    validate_shards(expected, manifest_folder, store, out, threads)
 
 
 def _expected(prompts: Prompts, selection: Selection, reads: Path | None) -> Blocks:
     experiment, processor = prompts.experiment, prompts.processor
     per_token = ["features", *(f"deepstack.{n}" for n in range(processor.deepstack_levels))]
-    vision, language = {}, {}
+    vision, language, hidden = {}, {}, processor.hidden_size
     for draw in draws_read(experiment, selection, reads):
         sample = view_of(selection.records[draw.record].sample, draw.view, experiment.augment).sample
         grid = processor.grid(sample.width, sample.height)
-        vision[sample.sha256] = Expected(sample.image, grid, dict.fromkeys(per_token, grid.tokens))
+        vision[sample.sha256] = Expected(sample.image, grid, dict.fromkeys(per_token, (grid.tokens, hidden)))
         if experiment.stores_language:
             dialogue = prompts.dialogue(sample)
-            whole = experiment.freeze == "all"
-            rest = {"queries": len(dialogue.queries)} if whole else {"text": len(dialogue.prompt) - grid.tokens}
-            name = schema.language_id(sample.sha256, dialogue)
-            language[name] = Expected(sample.image, grid, {"features": grid.tokens} | rest)
+            shapes: dict[str, Shape] = {"features": (grid.tokens, hidden)}
+            if experiment.freeze == "all":
+                shapes["queries"] = len(dialogue.queries), hidden
+            else:
+                shapes["text"] = len(dialogue.prompt) - grid.tokens, hidden
+            if dialogue.instructions:
+                shapes["attention"] = len(dialogue.instructions), grid.tokens, processor.attention_heads
+            language[schema.language_id(sample.sha256, dialogue)] = Expected(sample.image, grid, shapes)
     return {schema.VISION: vision} | ({schema.language_block(experiment.freeze): language} if language else {})

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from groundflow.backbones.devices import resolve_precision
 from groundflow.backbones.grid import Pixels, Vision
+from groundflow.seg2click.attention import read_dialogues
 from groundflow.seg2click.decoder import Context
 from groundflow.training.adapters import add_lora
 from groundflow.training.batches import Batch, LoadedRecord
@@ -45,8 +46,7 @@ class TrainingModel(nn.Module):
             read = [tuple(part.to(self.device, non_blocking=True) for part in record.language) for record in records]
         else:
             resume = (int(cut), [record.language[0] for record in records]) if self.experiment.stores_language else None
-            states = backbone.language([record.dialogue.prompt for record in records], visions, resume=resume)
-            read = [record.dialogue.read(each) for record, each in zip(records, states, strict=True)]
+            read = read_dialogues(backbone, [record.dialogue for record in records], visions, resume)
         return [
             Context(record.dialogue.grid, vision.features, *language)
             for record, vision, language in zip(records, visions, read, strict=True)

@@ -10,8 +10,9 @@ from groundflow.config.training import Cut, TrainedExperiment
 from groundflow.data.sources import SourceFiles
 from groundflow.prefeatures import schema
 from groundflow.prefeatures.extract import Extraction, Wanted, vision_extraction, wanted_vision
-from groundflow.prefeatures.fields import Fields, language_fields, stored_vision
+from groundflow.prefeatures.fields import Fields, block_fields, final_fields, stored_vision
 from groundflow.prefeatures.pool import Pool, read_shard_list
+from groundflow.seg2click.attention import read_dialogues
 from groundflow.seg2click.dialogue import Dialogue
 from groundflow.training.batches import BatchLoader
 from groundflow.training.reads import draws_read
@@ -49,16 +50,17 @@ def extract_language(
 ) -> None:
     vision = sorted({path for folder in vision_folders for path in read_shard_list(pool.store, folder)})
     loader = BatchLoader.of(experiment, backbone, selection, shards=vision)
-    objective, cut, wanted = loader.objective, experiment.freeze, {}
+    objective, processor, cut, wanted = loader.objective, loader.objective.processor, experiment.freeze, {}
     for draw in draws_read(experiment, loader.selection, reads):
         sample = loader.view(draw).sample
         dialogue = objective.dialogue(sample)
         name, grid, tokens = schema.language_id(sample.sha256, dialogue), dialogue.grid, len(dialogue.prompt)
         rows = grid.tokens + len(dialogue.queries) if cut == "all" else tokens
+        rows += len(dialogue.instructions) * grid.tokens * processor.attention_heads // processor.hidden_size
         wanted[name] = Wanted(name, sample.sha256, (sample.width, sample.height), grid, tokens, rows, draw)
     block, load, compute = schema.language_block(cut), partial(_load_record, loader), partial(_compute_language, cut)
     extraction = Extraction(
-        block, experiment, objective.processor, load, compute, objective.load_backbone, input_folder=vision[0].parent
+        block, experiment, processor, load, compute, objective.load_backbone, input_folder=vision[0].parent
     )
     extraction.run(wanted, pool, shard, shards, out)
 
@@ -74,5 +76,7 @@ def _load_record(loader: BatchLoader, wanted: Wanted) -> tuple[Dialogue, Vision]
 
 def _compute_language(cut: Cut, backbone: Backbone, records: list[tuple[Dialogue, Vision]]) -> list[Fields]:
     dialogues, visions = zip(*records, strict=True)
-    states = backbone.language([each.prompt for each in dialogues], visions, stop=cut if isinstance(cut, int) else None)
-    return [language_fields(each, dialogue, cut) for each, dialogue in zip(states, dialogues, strict=True)]
+    if not isinstance(cut, int):
+        return [final_fields(*read) for read in read_dialogues(backbone, dialogues, visions)]
+    states = backbone.language([each.prompt for each in dialogues], visions, stop=cut)
+    return [block_fields(each, dialogue) for each, dialogue in zip(states, dialogues, strict=True)]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -28,6 +28,14 @@ class FrameLengths:
     """Patches in each frame, kept on the host so that no block waits for the device to learn them."""
 
     lengths: list[int]
+
+
+class Heads(NamedTuple):
+    """What one block's attention scores are made of. Both tensors are [1, heads, tokens, width]."""
+
+    query: Tensor
+    key: Tensor
+    scale: float
 
 
 def _has_varlen(value: Tensor) -> bool:
@@ -96,9 +104,12 @@ def forest_attention(
     *,
     scaling: float,
     forest: Forest | None = None,
+    heads: list[Heads] | None = None,
     **options: Any,
 ) -> tuple[Tensor, None]:
     """Causal attention within each prompt. Without a forest it is plain SDPA, so `generate` still works."""
+    if heads is not None:
+        heads.append(Heads(query, key, scaling))
     if forest is None:
         return sdpa_attention_forward(module, query, key, value, attention_mask, scaling=scaling, **options)
     groups = module.num_key_value_groups

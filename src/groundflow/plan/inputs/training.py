@@ -24,6 +24,7 @@ _OPTIMIZER = (
     "warmup_steps",
     "weight_decay",
     "max_grad_norm",
+    "location_loss",
     "lora_rank",
     "lora_alpha",
     "lora_dropout",

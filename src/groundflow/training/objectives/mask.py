@@ -31,12 +31,15 @@ class MaskObjective(MaskPrompts, Objective):
         return sample.boxes
 
     def head(self, backbone: Backbone | None, device: torch.device) -> MaskHead:
-        if self.fine_tuning:
-            return MaskHead(load_decoder(self.processor.folder, self.manifest).to(device), needs_statistics=False)
-        decoder = new_decoder(self.manifest)
-        if self.experiment.freeze == "all":
+        decoder = load_decoder(self.processor.folder, self.manifest) if self.fine_tuning else new_decoder(self.manifest)
+        if self.experiment.freeze == "all" and not self.fine_tuning:
             nn.init.constant_(cast(Tensor, decoder.output.bias), BACKGROUND_LOGIT)
-        return MaskHead(decoder.to(device), needs_statistics="standardised_features" in self.manifest.departures)
+        standardises = "standardised_features" in self.manifest.departures or self.experiment.read_attention
+        return MaskHead(
+            decoder.to(device),
+            needs_statistics=standardises and not self.fine_tuning,
+            location_weight=self.experiment.location_loss,
+        )
 
     def save_head(self, tensors: dict[str, Tensor], system_prompt: str | None, folder: Path) -> None:
         weights = {name.removeprefix("decoder."): each for name, each in tensors.items() if name.startswith("decoder.")}

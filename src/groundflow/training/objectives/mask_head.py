@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import cast
 
 import numpy as np
 import torch
@@ -23,9 +22,9 @@ Targets = Sequence[Sequence[Box]]
 class MaskHead(Head):
     decoder: MaskDecoder
 
-    def __init__(self, decoder: MaskDecoder, *, needs_statistics: bool) -> None:
+    def __init__(self, decoder: MaskDecoder, *, needs_statistics: bool, location_weight: float = 0.0) -> None:
         super().__init__()
-        self.needs_statistics = needs_statistics
+        self.needs_statistics, self.location_weight = needs_statistics, location_weight
         # ZeRO-3 needs every rank to call the same modules, but ranks decode different numbers of chunks.
         # So it is shown one module, called once a pack, that holds the decoder's weights and hides its layers.
         self.__dict__["decoder"] = decoder
@@ -41,10 +40,16 @@ class MaskHead(Head):
         return self.decoder.state_dict(prefix="decoder.", keep_vars=True)
 
     def calibrate(self, contexts: Iterable[Context]) -> None:
-        if self.needs_statistics:
-            features = zip(*((each.vision, each.states, each.queries) for each in contexts), strict=True)
-            for standardiser, examples in zip(self.decoder.standardise, features, strict=True):
-                cast(Standardiser, standardiser).fit(examples)
+        if not self.needs_statistics:
+            return
+        # A few maps of each record say enough, and all of them could fill the memory.
+        sampled = [each._replace(attention=_first_maps(each)) for each in contexts]
+        _, *features, maps = zip(*sampled, strict=True)
+        for standardiser, examples in zip(self.decoder.standardise, features, strict=True):
+            if isinstance(standardiser, Standardiser):
+                standardiser.fit(examples)
+        if self.decoder.attention:
+            self.decoder.attention.fit(maps)
 
     def fusible_steps(self) -> list[tuple[nn.Module, str]]:
         # Not the convolutions, which would be compiled again for each grid.
@@ -66,19 +71,21 @@ class MaskHead(Head):
             )
             bounds = pixel_bounds([box for _, boxes in group for box in boxes], grid.cols * cell, grid.rows * cell)
             per_query = [
-                to_device(np.arange(len(group)).repeat(counts), device),
-                torch.cat([each.queries for each in alike]),
-                to_device(bounds, device),
                 to_device((1 / counts).repeat(counts), device, torch.float32),
+                to_device(np.arange(len(group)).repeat(counts), device),
+                to_device(bounds, device),
+                torch.cat([each.queries for each in alike]),
             ]
+            if maps := [each.attention for each in alike if each.attention is not None]:
+                per_query.append(torch.cat(maps))
             screens = screens.view(len(group), grid.rows, grid.cols, -1)
-            for *chunk, weights in zip(*(each.split(chunk_size(grid)) for each in per_query), strict=True):
+            for weights, *chunk in zip(*(each.split(chunk_size(grid)) for each in per_query), strict=True):
                 total = total + (losses_of(screens, *chunk) * weights).sum()
         return total
 
-    def _losses(self, screens: Tensor, owners: Tensor, queries: Tensor, bounds: Tensor) -> Tensor:
+    def _losses(self, screens: Tensor, owners: Tensor, bounds: Tensor, *asked: Tensor) -> Tensor:
         screens = screens if len(screens) == 1 else screens.index_select(0, owners)
-        return self.mask_losses(self.decoder.masks(screens, queries), bounds)
+        return self.mask_losses(self.decoder.masks(screens, *asked), bounds, self.location_weight)
 
     def _hits(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
         hits = 0
@@ -88,3 +95,7 @@ class MaskHead(Head):
                 for logits, box in zip(self.decoder.logits(context), boxes, strict=True):
                     hits += is_hit(click_from_mask(logits.sigmoid().cpu().numpy(), (1, 1)), box, (1, 1))
         return torch.tensor(float(hits), device=device)
+
+
+def _first_maps(context: Context) -> Tensor | None:
+    return None if context.attention is None else context.attention[:2].clone()

@@ -3,6 +3,7 @@
 from groundflow.backbones.processor import Processor
 from groundflow.config.training import TrainedExperiment
 from groundflow.data.samples import Sample
+from groundflow.errors import UserError
 from groundflow.seg2click.dialogue import SYSTEM_PROMPT, Dialogue, DialogueBuilder
 from groundflow.seg2click.manifest import (
     DEPARTING_ARCHITECTURE,
@@ -22,8 +23,12 @@ class MaskPrompts(Prompts):
         self.fine_tuning = inherited is not None
         self.manifest = inherited or _new_manifest(experiment, processor)
         self.system_prompt = system_prompt_for(processor.folder, self.manifest, experiment.system_prompt)
-        before_pointer = "query_before_pointer" in self.manifest.departures
-        self.dialogues = DialogueBuilder(processor, self.system_prompt, before_pointer=before_pointer)
+        self.dialogues = DialogueBuilder.of(self.manifest, processor, self.system_prompt)
+        if self.dialogues.attention != experiment.read_attention:
+            raise UserError(
+                f"Set `read_attention: {str(self.dialogues.attention).lower()}`. "
+                f"That is how the decoder of {experiment.backbone} was trained, and training goes on with it."
+            )
 
     def dialogue(self, sample: Sample) -> Dialogue:
         return self.dialogues.sample(sample, independent=self.experiment.independent_queries)
@@ -33,6 +38,8 @@ def _new_manifest(experiment: TrainedExperiment, processor: Processor) -> Decode
     departures: list[Departure] = ["tiled_screenshot"] if processor.tiled else []
     if experiment.freeze == "all":
         departures += ["query_before_pointer", "standardised_features"]
+    if experiment.read_attention:
+        departures.append("attention_maps")
     return DecoderManifest(
         weights="phase1_mask_decoder.safetensors",
         decoder_architecture=DEPARTING_ARCHITECTURE if departures else RELEASED_ARCHITECTURE,
@@ -41,4 +48,5 @@ def _new_manifest(experiment: TrainedExperiment, processor: Processor) -> Decode
         pixel_shuffle_factor=processor.mask_cell,
         system_prompt=SYSTEM_PROMPT,
         departures=tuple(departures),
+        attention_heads=processor.attention_heads if experiment.read_attention else 0,
     )
