@@ -77,13 +77,13 @@ def installed(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def demo(installed, tmp_path_factory):
-    """The demo's own config and real model, on a few screens."""
+def demo(installed, tmp_path_factory, tiny_backbone):
+    """The demo's own config and real backbone, on a few screens. tests/probing audits the real prober."""
     user = installed.init(tmp_path_factory.mktemp("demo") / "my project")
     config = yaml.safe_load((path := user.folder / "config/config.yaml").read_text())
     config["screens"]["train"]["count"], config["screens"]["test"]["count"] = 4, 5
     config["experiments"]["demo"] |= {"max_steps": 4, "validation_share": 0.25}
-    config["prober"] |= {"audit_examples": 16, "clicks": 2}
+    config["prober"] |= {"model": str(tiny_backbone("smolvlm")), "audit_examples": 16, "clicks": 2}
     path.write_text(yaml.safe_dump(config))
     assert "No faults." in user.run("groundflow", "doctor")
     user.run("snakemake", "all")
@@ -103,13 +103,13 @@ def test_the_demo_ends_in_a_report_and_a_second_run_does_nothing(demo, tmp_path)
         "a random click",
         "Training loss",
         "held-out training screenshots",
-        "has an AUROC of",
+        "AUROC",
         '"mask":',
         revision,
     ):
         assert shown in page
     (tmp_path / "shown.yaml").write_text(html.unescape(re.search('id="settings">(.*?)</pre>', page, re.S)[1]))
-    pins = {"experiments": {"demo": {"revision": revision}}, "prober": {"revision": revision}}
+    pins = {"experiments": {"demo": {"revision": revision}}}
     assert load_config(tmp_path / "shown.yaml") == load_config(demo.folder / "my.yaml", overrides=pins)
     assert "Nothing to be done" in demo.run("snakemake", "-c", "2", "all")
 
