@@ -72,8 +72,47 @@ def test_zoom_hits_small_targets_that_one_look_misses():
     assert absent.x is None
 
 
+class TwoLooks:
+    def __init__(self, first, second):
+        self.looks, self.sizes = [first, second], []
+
+    def ground(self, image, instructions):
+        self.sizes.append(image.size)
+        look = self.looks.pop(0)
+        return [look if isinstance(look, Click) else click_from_mask(look, image.size)]
+
+
+def lit(size, box, probability):
+    mask = np.zeros((size, size), np.float32)
+    mask[box[1] : box[3], box[0] : box[2]] = probability
+    return mask
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (lit(100, (40, 40, 60, 60), 0.7), lit(40, (12, 24, 16, 28), 0.9), (440, 560)),
+        (lit(100, (48, 48, 52, 52), 0.6), lit(40, (2, 2, 6, 6), 1), (500, 500)),
+        (lit(100, (48, 48, 52, 52), 0.2), lit(40, (2, 2, 6, 6), 1), (340, 340)),
+        (lit(100, (48, 48, 52, 52), 0.2), lit(40, (2, 2, 6, 6), 0.2), (500, 500)),
+    ],
+    ids=["sharpens a blur", "cannot overrule a sure look", "overrules an unsure look", "unless it is unsure too"],
+)
+def test_the_second_look(first, second, expected):
+    looks = TwoLooks(first, second)
+    [click] = refined(looks, zoom=True).ground(Image.new("RGB", (1000, 1000)), ["a"])
+    assert looks.sizes[1] == (400, 400)
+    assert (click.x, click.y) == pytest.approx(expected, abs=5) and 0 < click.confidence <= 1
+
+
+def test_a_written_click_gets_a_wide_crop_and_the_second_answer():
+    looks = TwoLooks(Click(1000, 600, 0.9, "generated"), Click(12, 12, 0.1, "generated"))
+    [click] = refined(looks, zoom=True).ground(Image.new("RGB", (2000, 1200)), ["a"])
+    assert looks.sizes[1] == (1024, 1024) and (click.x, click.y) == (500, 100)
+
+
 def test_a_screen_no_larger_than_the_crop_is_seen_once():
-    image = Image.new("RGB", (100, 60), "red")
+    image = Image.new("RGB", (64, 60), "red")
     assert refined(ColourFinder(), zoom=True).ground(image, ["red"]) == ColourFinder().ground(image, ["red"])
 
 

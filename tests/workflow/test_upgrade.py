@@ -69,15 +69,16 @@ def test_it_keeps_its_models_prefeatures_and_predictions_and_its_training_goes_o
     assert f"will resume at step {step}" in stale["train_model/half"]
     assert "Made with groundflow 0.1.0: train_model/frozen" in project.groundflow("status")
     before = {path: path.read_bytes() for path in (project / "results/models/frozen").resolve().glob("*.*")}
-    clicks = (project / "results/eval/zoomed/pro/predictions.jsonl").read_bytes()
+    clicks = (project / "results/eval/again/pro/predictions.jsonl").read_bytes()
     project.groundflow("gc", "--delete", "--models")
 
     run = project.run("all")
-    assert {job for job in run.computed if job.split("/")[0] in COSTLY} == {"train_model/half", "predict/half/pro/0"}
+    redone = {"train_model/half", "predict/half/pro/0", "predict/zoomed/pro/0"}  # Zoom has a new version.
+    assert {job for job in run.computed if job.split("/")[0] in COSTLY} == redone
     assert project.record("train_model/half").attempts == 2
     assert f" {step}/{STEPS} " in run.output and f" 0/{STEPS} " not in run.output
     assert json.loads((project / "results/models/half/training.json").read_text())["steps"] == STEPS
-    assert (project / "results/eval/zoomed/pro/predictions.jsonl").read_bytes() == clicks
+    assert (project / "results/eval/again/pro/predictions.jsonl").read_bytes() == clicks
     assert {path: path.read_bytes() for path in before} == before
     assert {path.stat().st_mode & 0o777 for path in before} == {0o444}
     assert "intact" in project.groundflow("verify")

@@ -6,7 +6,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from groundflow.cli.options import check_model_input
-from groundflow.config.base import MIN_ZOOM_SIZE, ZOOM_SIZE
+from groundflow.config.base import MIN_ZOOM_SIZE
 from groundflow.errors import UserError
 
 if TYPE_CHECKING:
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a Seg2Click model: results/models/NAME, a folder or a Hub name")
     parser.add_argument("--zoom", action="store_true", help="predict again on a crop around the first click")
-    parser.add_argument("--zoom-size", type=int, metavar="N", help=f"the crop's side, in pixels (default: {ZOOM_SIZE})")
+    parser.add_argument(
+        "--zoom-size", type=int, metavar="N", help="the crop's side, in pixels (default: 40%% of the shorter side)"
+    )
     parser.add_argument(
         "--system-prompt",
         metavar="TEXT",
@@ -40,9 +42,9 @@ def check_model_options(args: argparse.Namespace) -> None:
         raise UserError(f"--zoom-size must be at least {MIN_ZOOM_SIZE}.")
 
 
-def zoom_size(args: argparse.Namespace) -> int | None:
-    """None is no zoom. A size alone asks for one."""
-    return args.zoom_size or (ZOOM_SIZE if args.zoom else None)
+def zooms(args: argparse.Namespace) -> bool:
+    """A size alone asks for a zoom."""
+    return args.zoom or args.zoom_size is not None
 
 
 def load_predictor(args: argparse.Namespace) -> "Predictor":
@@ -74,4 +76,4 @@ def load_recent(args: argparse.Namespace, keep: int) -> "RecentScreenshots":
 
     from groundflow.serving.recent import RecentScreenshots
 
-    return RecentScreenshots(predictor, keep, zoom_size(args))
+    return RecentScreenshots(predictor, keep, zooms(args), args.zoom_size)

@@ -14,12 +14,11 @@ from typing import Any
 
 import msgspec
 
-from groundflow.cli.model_options import add_model_options, check_model_options, load_predictor, load_recent, zoom_size
+from groundflow.cli.model_options import add_model_options, check_model_options, load_predictor, load_recent, zooms
 from groundflow.cli.options import check_model_input
 from groundflow.data.clicks import Click
 from groundflow.data.images import open_image
 from groundflow.errors import UserError
-from groundflow.grounders.zoom import Zoom
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif", ".ppm")
 ROW = '{"image": "shot.png", "instruction": "Save"}'
@@ -70,10 +69,13 @@ def _answer_words(args: argparse.Namespace) -> int:
         if len(screenshots) > 1:
             raise UserError("--overlay takes one screenshot. Run the command once for each.")
         check_destination(args.overlay, Path(screenshots[0]))
-    predictor, size = load_predictor(args), zoom_size(args)
+    predictor = load_predictor(args)
+
+    from groundflow.grounders.zoom import Zoom
+
     for screenshot in screenshots:
         image = open_image(screenshot)
-        clicks = (Zoom(predictor, size) if size else predictor).ground(image, instructions)
+        clicks = (Zoom(predictor, args.zoom_size) if zooms(args) else predictor).ground(image, instructions)
         _print_clicks({"image": screenshot}, instructions, clicks)
         if args.overlay:
             draw_clicks(image, clicks).save(args.overlay)

@@ -11,7 +11,7 @@ class Unkeyed:
 
 Precision = Literal["auto", "bf16", "fp32"]
 MIN_PIXELS = 3136
-ZOOM_SIZE, MIN_ZOOM_SIZE = 1024, 64
+MIN_ZOOM_SIZE = 64
 
 
 class Section(BaseModel):

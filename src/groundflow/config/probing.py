@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from groundflow.config.base import MIN_PIXELS, MIN_ZOOM_SIZE, ZOOM_SIZE, ModelSettings, Section, Unkeyed
+from groundflow.config.base import MIN_PIXELS, MIN_ZOOM_SIZE, ModelSettings, Section, Unkeyed
 
 Probe = Literal["transcript", "read-back", "yes-no"]
 ViewSide = Annotated[int, Field(ge=32, le=4096)]
@@ -51,8 +51,9 @@ class RefinedExperiment(Section):
     """The experiment whose clicks are refined."""
     zoom: bool = False
     """Predict again on a full-resolution crop around the first click."""
-    zoom_size: int = Field(ZOOM_SIZE, ge=MIN_ZOOM_SIZE)
-    """The side of that crop, in pixels of the screenshot."""
+    zoom_size: int | None = Field(None, ge=MIN_ZOOM_SIZE)
+    """The side of that crop, in pixels of the screenshot.
+    By default 40% of the screenshot's shorter side, or 1,024 for a model that writes coordinates."""
     rerank: bool = False
     """Let the prober choose among the mask's top regions. With `zoom`, it does so for both predictions."""
     regions: int = Field(3, ge=2)

@@ -92,7 +92,7 @@ class TrainedExperiment(ModelSettings):
     max_grad_norm: PositiveFloat = 1.0
     """Gradients are clipped to this norm."""
     seed: int = Field(42, ge=0, lt=2**32)
-    """Of initialisation, order and dropout."""
+    """The seed for initialisation, the order of records, and dropout."""
     location_loss: float = Field(0.0, ge=0)
     """Weight of an added loss that rewards ranking the target above the rest of the screen.
     With small targets, it keeps training from stalling at an empty mask."""

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+RERANKED = "re-ranked region"
+"""The `method` of a click that the prober chose."""
+
 
 @dataclass(frozen=True)
 class Region:

@@ -35,15 +35,28 @@ class Prediction(msgspec.Struct, frozen=True, omit_defaults=True):
     def click(self) -> Click:
         """Its mask is as coarse as it was stored."""
         image = self.mask_image()
-        mask = None if image is None else np.asarray(image, dtype=np.float32) / np.float32(255)
+        mask = None if image is None else _probabilities(image)
         return Click(self.x, self.y, self.confidence, self.method or "", mask, self.unparsed)
 
     def mask_image(self) -> Image.Image | None:
         return None if self.mask is None else Image.open(BytesIO(b64decode(self.mask)), formats=["PNG"])
 
 
-def _encode_mask(probabilities: NDArray[np.float32]) -> str:
+def as_stored(mask: NDArray[np.float32]) -> NDArray[np.float32]:
+    """As coarse as a line holds it."""
+    return _probabilities(_small_image(mask))
+
+
+def _small_image(probabilities: NDArray[np.float32]) -> Image.Image:
     image = Image.fromarray((probabilities * 255 + 0.5).astype(np.uint8))
     image.thumbnail((MASK_SIDE, MASK_SIDE), Image.Resampling.BOX)
-    image.save(buffer := BytesIO(), "PNG")
+    return image
+
+
+def _probabilities(image: Image.Image) -> NDArray[np.float32]:
+    return np.asarray(image, dtype=np.float32) / np.float32(255)
+
+
+def _encode_mask(probabilities: NDArray[np.float32]) -> str:
+    _small_image(probabilities).save(buffer := BytesIO(), "PNG")
     return b64encode(buffer.getvalue()).decode()

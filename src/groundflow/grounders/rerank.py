@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from PIL import Image
 
-from groundflow.data.clicks import Click, Region
+from groundflow.data.clicks import RERANKED, Click, Region
 from groundflow.errors import UserError
 from groundflow.grounders.base import Grounder
 from groundflow.probing.judge import Judge
@@ -32,7 +32,7 @@ class Rerank:
         scores = iter(self.judge.scores(views, [instruction for instruction, _ in entries]) if views else [])
         for number, rivals in contests.items():
             score, best = max(((next(scores), region) for region in rivals), key=lambda entry: entry[0])
-            clicks[number] = replace(clicks[number], x=best.x, y=best.y, confidence=score, method="re-ranked region")
+            clicks[number] = replace(clicks[number], x=best.x, y=best.y, confidence=score, method=RERANKED)
         return clicks
 
     def _rivals(self, click: Click, image: Image.Image) -> list[Region]:

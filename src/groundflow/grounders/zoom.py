@@ -2,23 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
-from groundflow.data.clicks import Click
+from groundflow.config.base import MIN_ZOOM_SIZE
+from groundflow.data.clicks import RERANKED, Click
+from groundflow.data.predictions import as_stored
 from groundflow.grounders.base import Grounder
+from groundflow.seg2click.click import Mask, top_regions
 
 Window = tuple[int, int, int, int]
+MASK_CROP = 0.4  # of the screenshot's shorter side, which is within what `augment` trains on
+# A written click has no mask to hold the second look against, so its crop keeps more of the surroundings.
+WRITTEN_CROP = 1024  # pixels
+# What a place counts for where the second look sees nothing. At 0.5, it overrules only a first look under 50% sure.
+UNSEEN = 0.5
 
 
 @dataclass(frozen=True)
 class Zoom:
     grounder: Grounder
-    size: int
-    """The side of the crop, in pixels of the screenshot."""
+    size: int | None = None
+    """The side of the crop, in pixels of the screenshot. By default it suits the model and the screenshot."""
 
     def ground(self, image: Image.Image, instructions: Sequence[str]) -> list[Click]:
         return self.look_again(image, instructions, self.grounder.ground(image, instructions))
@@ -28,12 +35,13 @@ class Zoom:
         windows: dict[Window, list[int]] = defaultdict(list)
         for index, click in enumerate(clicks):
             if click.x is not None and click.y is not None:
-                windows[window_around(click.x, click.y, self.size, image.size)].append(index)
+                side = self.size or _default_side(click, image.size)
+                windows[window_around(click.x, click.y, side, image.size)].append(index)
         windows.pop((0, 0, *image.size), None)  # The same look again would give the same answer.
         for window, indices in windows.items():
             closer = self.grounder.ground(image.crop(window), [instructions[index] for index in indices])
             for index, second in zip(indices, closer, strict=True):
-                clicks[index] = _mapped_back(clicks[index], second, window, image.size)
+                clicks[index] = _combined(clicks[index], second, window, image.size)
         return clicks
 
 
@@ -45,18 +53,39 @@ def window_around(x: float, y: float, side: int, screen: tuple[int, int]) -> Win
     return left, top, left + width, top + height
 
 
-def _mapped_back(first: Click, second: Click, window: Window, screen: tuple[int, int]) -> Click:
+def _default_side(first: Click, screen: tuple[int, int]) -> int:
+    return WRITTEN_CROP if first.mask is None else max(MIN_ZOOM_SIZE, round(MASK_CROP * min(screen)))
+
+
+def _combined(first: Click, second: Click, window: Window, screen: tuple[int, int]) -> Click:
     if second.x is None or second.y is None:
         return first
-    mask = None
-    if first.mask is not None and second.mask is not None:
-        mask = _on_screen(second.mask, window, screen, first.mask.shape)
-    return Click(window[0] + second.x, window[1] + second.y, second.confidence, f"{second.method}, zoomed", mask)
+    left, top, right, bottom = window
+    click = Click(left + second.x, top + second.y, second.confidence, f"{second.method}, zoomed")
+    if first.mask is None or second.mask is None:
+        return click
+    # The workflow starts from the stored mask, and Python must click where it does.
+    whole = as_stored(first.mask)
+    click = replace(click, mask=(whole + _on_screen(second.mask, window, screen, whole.shape)) / 2)
+    if second.method == RERANKED:
+        return click
+    far, near = _in_window(whole, window, screen, second.mask.shape), second.mask
+    # A model that never saw close-ups can be sure of a wrong place in one, so the first look is not simply dropped.
+    agreement = (far / (far.max() or 1) + 1 - (first.confidence or 0)) * (near + UNSEEN)
+    if not (regions := top_regions(agreement**2, (right - left, bottom - top), 1)):
+        return click
+    confidence = float((far + near).flat[agreement.argmax()]) / 2
+    return replace(click, x=left + regions[0].x, y=top + regions[0].y, confidence=confidence, method="both looks")
 
 
-def _on_screen(
-    mask: NDArray[np.float32], window: Window, screen: tuple[int, int], shape: tuple[int, ...]
-) -> NDArray[np.float32]:
+def _in_window(mask: Mask, window: Window, screen: tuple[int, int], shape: tuple[int, ...]) -> Mask:
+    """The part of a whole screen's mask that a crop covers, at the size of the crop's mask."""
+    left, top, right, bottom = np.multiply(window, mask.shape[::-1] * 2) / (screen * 2)
+    part = Image.fromarray(mask).resize((shape[1], shape[0]), Image.Resampling.BILINEAR, (left, top, right, bottom))
+    return np.asarray(part)
+
+
+def _on_screen(mask: Mask, window: Window, screen: tuple[int, int], shape: tuple[int, ...]) -> Mask:
     """The crop's mask in its place on an empty mask of the whole screen."""
     scale = (shape[1] / screen[0], shape[0] / screen[1]) * 2
     left, top, right, bottom = (round(edge * factor) for edge, factor in zip(window, scale, strict=True))

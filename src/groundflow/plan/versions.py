@@ -16,6 +16,7 @@ VERSIONS: dict[str, int] = {
     "screen_labels": 2,
     "generators": 2,
     "re-ranking": 2,
+    "zoom": 2,
 }
 
 

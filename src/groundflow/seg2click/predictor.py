@@ -16,7 +16,7 @@ from groundflow.backbones.grid import Grid
 from groundflow.backbones.loading import load_backbone
 from groundflow.backbones.packing.attention import Heads
 from groundflow.backbones.prefix import Prefix, extend_prefix, read_prefix
-from groundflow.config.base import MIN_ZOOM_SIZE, ZOOM_SIZE, Precision
+from groundflow.config.base import MIN_ZOOM_SIZE, Precision
 from groundflow.data.clicks import Click
 from groundflow.data.limits import check_instruction, check_instructions
 from groundflow.data.screenshots import Screenshot, as_image
@@ -85,18 +85,20 @@ class Predictor:
             )
         return cls(backbone, decoder, DialogueBuilder.of(manifest, processor, system_prompt))
 
-    def predict(self, image: Screenshot, instruction: str, *, zoom: bool = False, zoom_size: int = ZOOM_SIZE) -> Click:
-        """`zoom` takes a second look, at a square of `zoom_size` pixels around the first click."""
+    def predict(
+        self, image: Screenshot, instruction: str, *, zoom: bool = False, zoom_size: int | None = None
+    ) -> Click:
+        """`zoom` takes a second look, around the first click. `zoom_size` is that crop's side, in pixels."""
         return self.predict_batch(image, [instruction], zoom=zoom, zoom_size=zoom_size)[0]
 
     def predict_batch(
-        self, image: Screenshot, instructions: Sequence[str], *, zoom: bool = False, zoom_size: int = ZOOM_SIZE
+        self, image: Screenshot, instructions: Sequence[str], *, zoom: bool = False, zoom_size: int | None = None
     ) -> list[Click]:
         """The screenshot is encoded once, and each instruction is answered as if it were alone."""
         if isinstance(instructions, str):
             raise UserError("predict_batch takes a list of instructions. For one, use predict.")
         check_instructions(instructions)
-        if zoom_size < MIN_ZOOM_SIZE:
+        if zoom_size is not None and zoom_size < MIN_ZOOM_SIZE:
             raise UserError(f"zoom_size must be at least {MIN_ZOOM_SIZE} pixels.")
         return (Zoom(self, zoom_size) if zoom else self).ground(as_image(image), instructions)
 

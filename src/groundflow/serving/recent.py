@@ -28,8 +28,8 @@ class Kept(NamedTuple):
 class RecentScreenshots:
     """For one thread."""
 
-    def __init__(self, predictor: Predictor, keep: int, zoom_size: int | None = None) -> None:
-        self.predictor, self.keep, self.zoom_size = predictor, keep, zoom_size
+    def __init__(self, predictor: Predictor, keep: int, zoom: bool = False, zoom_size: int | None = None) -> None:
+        self.predictor, self.keep, self.zoom, self.zoom_size = predictor, keep, zoom, zoom_size
         self._kept: OrderedDict[bytes, Kept] = OrderedDict()
 
     def clicks(self, file: bytes, instructions: Sequence[str]) -> tuple[list[Click], tuple[int, int]]:
@@ -41,5 +41,5 @@ class RecentScreenshots:
         self._kept[digest] = kept
         if len(self._kept) > self.keep:
             self._kept.popitem(last=False)
-        grounder = Zoom(kept, self.zoom_size) if self.zoom_size else kept
+        grounder = Zoom(kept, self.zoom_size) if self.zoom else kept
         return grounder.ground(kept.image, instructions), kept.image.size

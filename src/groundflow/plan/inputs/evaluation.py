@@ -76,8 +76,13 @@ def versions(w: Wildcards) -> dict[str, int]:
     writes = isinstance(model, GeneratorExperiment) or (
         isinstance(model, TrainedExperiment) and model.objective != "mask"
     )
-    reranks = isinstance(experiment, RefinedExperiment) and experiment.rerank
-    return (part_version("generators") if writes else {}) | (part_version("re-ranking") if reranks else {})
+    refined = isinstance(experiment, RefinedExperiment)
+    parts = {
+        "generators": writes,
+        "re-ranking": refined and experiment.rerank,
+        "zoom": refined and experiment.zoom and isinstance(model, TrainedExperiment | CheckpointExperiment),
+    }
+    return {name: number for part in parts if parts[part] for name, number in part_version(part).items()}
 
 
 def endpoint_turn(w: Wildcards) -> NotInKey:
