@@ -69,7 +69,7 @@ def test_a_rival_region_lowers_the_confidence_and_is_found_however_faint():
     mask = np.zeros((10, 20), dtype=np.float32)
     mask[1:3, 1:5], mask[3, 1:5], mask[6:8, 10:12] = 0.9, 0.4, 0.1
     first, second = top_regions(mask, (200, 100), 3)
-    assert (first.box, second.box, second.x, second.y) == ((10, 10, 50, 30), (100, 60, 120, 80), 110, 70)
+    assert (first.x, first.y, second.x, second.y) == (30, 20, 110, 70)
     alone = click_from_mask(mask, (200, 100)).confidence
     mask[6:8, 10:12] = 0.9
     assert click_from_mask(mask, (200, 100)).confidence < alone == pytest.approx(0.9)

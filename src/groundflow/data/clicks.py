@@ -15,7 +15,6 @@ class Region:
 
     x: float
     y: float
-    box: tuple[float, float, float, float]
     score: float
 
 

@@ -103,8 +103,7 @@ def cost(store: Store, match: Match) -> float:
     """In seconds. An extraction that found most features stored still rests on the time that those took."""
     if match.recipe.stage not in EXTRACTION:
         return match.entry.seconds
-    others = [entry for entry in store.entries(match.recipe.stage) if entry.origin]
-    backbone = match.recipe.inputs["backbone"]
+    others, backbone = store.entries(match.recipe.stage), match.recipe.inputs["backbone"]
     return sum(entry.seconds for entry in others if entry.origin and entry.origin.inputs["backbone"] == backbone)
 
 

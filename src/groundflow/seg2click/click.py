@@ -46,12 +46,8 @@ def top_regions(mask: Mask, size: tuple[int, int], count: int) -> list[Region]:
         labels, _ = ndimage.label(mask >= rest[peak] / 2)
         region = labels == labels[peak]
         if not taken[region].any():
-            rows, columns = _bounds(region)
             x, y = (_centroid(region) * scale).tolist()
-            x0, y0, x1, y1 = (
-                np.array([columns.start, rows.start, columns.stop, rows.stop]) * np.tile(scale, 2)
-            ).tolist()
-            regions.append(Region(x, y, (x0, y0, x1, y1), float(rest[peak])))
+            regions.append(Region(x, y, float(rest[peak])))
         taken |= region
     return regions
 

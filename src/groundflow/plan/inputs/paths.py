@@ -12,7 +12,7 @@ from groundflow.config.base import ModelSettings
 from groundflow.config.root import Config
 from groundflow.config.training import TrainedExperiment
 from groundflow.errors import UserError
-from groundflow.plan.arguments import File, Images, Model, Output
+from groundflow.plan.arguments import Model, Output
 from groundflow.plan.graph import Wildcards
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
@@ -27,14 +27,6 @@ def made_here(config: Config, path: Path) -> Output | None:
         case ("models", name, *rest) if isinstance(config.experiments.get(name), TrainedExperiment):
             return Output(f"train_model/{name}", "/".join(rest))
     return None
-
-
-def file(config: Config, path: Path) -> File | Output:
-    return made_here(config, path) or File(path)
-
-
-def images(config: Config, path: Path) -> Images | Output:
-    return made_here(config, path) or Images(path)
 
 
 def model_name(settings: ModelSettings) -> str:
