@@ -100,7 +100,7 @@ rule read_benchmark:
         directory("results/jobs/read_benchmark/{benchmark}"),
     params:
         settings=inputs.data.benchmark,
-        need_images=inputs.data.needs_images,
+        need_images=lambda w: w.config.needs_images,
         workers=THREADS,
         memo=inputs.data.benchmark_memo,
     shell:

@@ -4,10 +4,11 @@ import torch
 import transformers as hf
 from safetensors.torch import save_file
 
+from groundflow.backbones.folders import DECODER_MANIFEST
 from groundflow.data.jsonl import write_json
 from groundflow.seg2click.decoder import MaskDecoder
 from groundflow.seg2click.dialogue import SYSTEM_PROMPT
-from groundflow.seg2click.manifest import MANIFEST, RELEASED_ARCHITECTURE
+from groundflow.seg2click.manifest import RELEASED_ARCHITECTURE
 from groundflow.seg2click.pointers import TOKENS
 from tests.tiny_models import qwen_processor, qwen_token_ids
 
@@ -66,5 +67,5 @@ def save_true_size(name, folder, decoder_channels=1024):
     save_file(decoder.state_dict(), folder / "phase1_mask_decoder.safetensors")
     manifest = {"weights": "phase1_mask_decoder.safetensors", "decoder_architecture": RELEASED_ARCHITECTURE}
     manifest |= {"hidden_size": hidden, "decoder_channels": decoder_channels, "pixel_shuffle_factor": cell}
-    write_json(folder / MANIFEST, manifest | {"system_prompt": SYSTEM_PROMPT})
+    write_json(folder / DECODER_MANIFEST, manifest | {"system_prompt": SYSTEM_PROMPT})
     return folder

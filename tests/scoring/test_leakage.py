@@ -3,11 +3,11 @@ from random import Random
 
 from PIL import ImageDraw
 
+from groundflow.backbones.folders import DECODER_MANIFEST
 from groundflow.data.images import open_image
 from groundflow.data.screens import app
 from groundflow.scoring.leakage import find_leaks, is_base_model
 from groundflow.scoring.metrics import score
-from groundflow.seg2click.manifest import MANIFEST
 from tests.data.helpers import load, record, run_benchmark, run_source, save_noise
 
 
@@ -55,5 +55,5 @@ def test_a_model_whose_data_is_unknown_has_no_count_of_leaks(tmp_path):
         return [load(out / "metrics.json")[key] for key in ("leaked", "training_data", "leaked_by_source")]
 
     assert leaked(tmp_path) == [1, "known", {"a": 1}]
-    (tmp_path / MANIFEST).touch()
+    (tmp_path / DECODER_MANIFEST).touch()
     assert leaked(tmp_path) == [None, "unknown", {"a": 1}]

@@ -11,6 +11,7 @@ from groundflow.errors import UserError
 # No pickled weights and no code.
 MODEL_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja"]
 ADAPTER_CONFIG = "adapter_config.json"
+NO_SAFETENSORS = "has no safetensors weights, which are the only kind that loads. Convert it."
 
 
 def download(name: str, revision: str | None = None, files: Sequence[str] = MODEL_FILES) -> Path:
@@ -32,7 +33,7 @@ def fetch_model(name: str, revision: str | None, out: Path) -> None:
     is_local = Path(name).is_dir()
     source = Path(name) if is_local else download(name, revision)
     if not any(source.glob("*.safetensors")):
-        raise UserError(f"{name} has no safetensors weights, which are the only kind that loads. Convert it.")
+        raise UserError(f"{name} {NO_SAFETENSORS}")
     # Copied, because the Hub's cache may be cleared, or out of a compute node's sight.
     _copy_model(source, out)
     if (out / ADAPTER_CONFIG).exists() and not any(out.glob("model*.safetensors")):

@@ -93,6 +93,11 @@ class Config(Section):
         """Holds `results/`, `store/` and `logs/`: the working directory, or a module's prefix."""
         return self._root
 
+    @property
+    def needs_images(self) -> bool:
+        """Whether any model looks at the benchmarks' screenshots. Imported clicks are scored without them."""
+        return bool(self.prober) or not all(isinstance(each, ImportedExperiment) for each in self.experiments.values())
+
     def sources_of(self, experiment: TrainedExperiment) -> list[str]:
         """By name, so that the order of the config's lines changes no model."""
         return sorted(set(experiment.sources or self.sources))

@@ -6,10 +6,11 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from groundflow.backbones.folders import DECODER_MANIFEST
 from groundflow.data.jsonl import write_json
 from groundflow.errors import UserError
 from groundflow.seg2click.decoder import MaskDecoder
-from groundflow.seg2click.manifest import MANIFEST, DecoderManifest
+from groundflow.seg2click.manifest import DecoderManifest
 
 
 def new_decoder(manifest: DecoderManifest) -> MaskDecoder:
@@ -27,10 +28,10 @@ def load_decoder(folder: Path, manifest: DecoderManifest) -> MaskDecoder:
     try:
         decoder.load_state_dict(load_file(path))
     except (OSError, SafetensorError, RuntimeError) as error:
-        raise UserError(f"{path} does not hold the decoder that {MANIFEST} describes: {error}") from error
+        raise UserError(f"{path} does not hold the decoder that {DECODER_MANIFEST} describes: {error}") from error
     return decoder
 
 
 def save_decoder(folder: Path, weights: dict[str, Tensor], manifest: DecoderManifest) -> None:
     save_file(weights, folder / Path(manifest.weights).name)
-    write_json(folder / MANIFEST, manifest)
+    write_json(folder / DECODER_MANIFEST, manifest)

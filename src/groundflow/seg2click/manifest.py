@@ -5,9 +5,9 @@ from typing import Literal
 
 import msgspec
 
+from groundflow.backbones.folders import DECODER_MANIFEST
 from groundflow.errors import UserError
 
-MANIFEST = "phase1_mask_decoder.json"
 RELEASED_ARCHITECTURE = "vision_concat_mlp_dynamic_pixel_shuffle"
 # The reference refuses any other name, which is what it should do with a model that it would run wrongly.
 DEPARTING_ARCHITECTURE = "groundflow_v1"
@@ -28,7 +28,7 @@ class DecoderManifest(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def read_manifest(folder: Path) -> DecoderManifest | None:
-    path = folder / MANIFEST
+    path = folder / DECODER_MANIFEST
     if not path.exists():
         return None
     try:

@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from groundflow.backbones.base import Backbone
-from groundflow.backbones.folders import model_folder
+from groundflow.backbones.folders import DECODER_MANIFEST, model_folder
 from groundflow.backbones.grid import Grid
 from groundflow.backbones.loading import load_backbone
 from groundflow.backbones.packing.attention import Heads
@@ -27,7 +27,7 @@ from groundflow.seg2click.checkpoint import load_decoder
 from groundflow.seg2click.click import click_from_mask
 from groundflow.seg2click.decoder import Context, MaskDecoder
 from groundflow.seg2click.dialogue import DialogueBuilder
-from groundflow.seg2click.manifest import MANIFEST, read_manifest, system_prompt_for
+from groundflow.seg2click.manifest import read_manifest, system_prompt_for
 from groundflow.seg2click.pointers import TOKENS
 
 # Attention between instructions is masked, not skipped, so its cost grows with the square of their number.
@@ -69,7 +69,7 @@ class Predictor:
         manifest = read_manifest(folder)
         if manifest is None:
             raise UserError(
-                f"{path} is not a Seg2Click model: it has no {MANIFEST}. "
+                f"{path} is not a Seg2Click model: it has no {DECODER_MANIFEST}. "
                 "A model that writes coordinates runs as a `generator` experiment, or in a server such as vLLM."
             )
         system_prompt = system_prompt_for(folder, manifest, system_prompt)

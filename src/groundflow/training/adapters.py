@@ -10,6 +10,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from groundflow.backbones.base import Backbone
+from groundflow.backbones.folders import ADAPTER_CONFIG, ADAPTER_WEIGHTS
 from groundflow.config.training import TrainedExperiment
 from groundflow.data.jsonl import write_json
 
@@ -65,9 +66,9 @@ def save_adapter(tensors: dict[str, Tensor], experiment: TrainedExperiment, fold
         "target_modules": sorted({name.partition(".lora_")[0] for name in matrices}),
     }
     folder.mkdir(parents=True, exist_ok=True)
-    write_json(folder / "adapter_config.json", config)
+    write_json(folder / ADAPTER_CONFIG, config)
     weights = {f"base_model.model.{name}": matrix for name, matrix in matrices.items()}
-    save_file(weights, folder / "adapter_model.safetensors", metadata={"format": "pt"})
+    save_file(weights, folder / ADAPTER_WEIGHTS, metadata={"format": "pt"})
 
 
 def difference(wanted: dict[str, Tensor], merged: dict[str, Tensor]) -> dict[str, Tensor]:

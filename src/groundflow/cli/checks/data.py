@@ -55,14 +55,13 @@ def check_data(config: Config, findings: Findings) -> dict[str, Glimpse]:
             if not is_made_later(source.path):
                 glimpses[name] = _check_source(name, source, out, findings)
     imported = {name: each for name, each in config.experiments.items() if isinstance(each, ImportedExperiment)}
-    need_images = bool(config.prober) or len(imported) < len(config.experiments)
     for name, benchmark in config.benchmarks.items():
         with _scratch() as out:
             with findings.about(f"benchmark {name}"):
                 if benchmark.source:
                     findings.ok(f"the holdout of source {benchmark.source}")
                 elif not is_made_later(benchmark.path):
-                    _check_benchmark(benchmark, need_images, out, findings)
+                    _check_benchmark(benchmark, config.needs_images, out, findings)
             for experiment, each in imported.items():
                 with findings.about(f"experiment {experiment}"):
                     if name in each.predictions and not is_made_later(each.predictions[name].path):

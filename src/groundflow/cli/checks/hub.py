@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from huggingface_hub import snapshot_download
 
 from groundflow.backbones.folders import ADAPTER_CONFIG, adapter_base
-from groundflow.cache.fetch import MODEL_FILES, download
+from groundflow.cache.fetch import MODEL_FILES, NO_SAFETENSORS, download
 from groundflow.errors import UserError
 
 WEIGHTS = "*.safetensors"
@@ -32,7 +32,7 @@ def _gather(name: str, revision: str | None, out: Path) -> int:
         folder = download(name, revision, [pattern for pattern in MODEL_FILES if pattern != WEIGHTS])
         sizes = _hub_sizes(name, revision, folder)
     if not sizes:
-        raise UserError(f"{name} has no safetensors weights, which are the only kind that loads. Convert it.")
+        raise UserError(f"{name} {NO_SAFETENSORS}")
     only_adapter = (folder / ADAPTER_CONFIG).exists() and not any(file.startswith("model") for file in sizes)
     base_size = _gather(adapter_base(folder), None, out) if only_adapter else 0
     for file in (file for pattern in MODEL_FILES if pattern != WEIGHTS for file in folder.glob(pattern)):

@@ -7,11 +7,12 @@ import torch
 from safetensors import SafetensorError, safe_open
 
 from groundflow.backbones.chat import Chat
-from groundflow.backbones.folders import base_name, weight_files
+from groundflow.backbones.folders import DECODER_MANIFEST, base_name, weight_files
 from groundflow.backbones.processor import Processor, load_processor
 from groundflow.backbones.registry import is_florence, own_pixel_range
 from groundflow.backbones.support import check_supported, check_writes_text
 from groundflow.backbones.weights import load_weights
+from groundflow.cache.fetch import NO_SAFETENSORS
 from groundflow.cache.store import JOBS
 from groundflow.cli.checks.findings import Findings
 from groundflow.cli.checks.hub import preview
@@ -25,7 +26,7 @@ from groundflow.config.training import CheckpointExperiment, TrainedExperiment
 from groundflow.errors import UserError
 from groundflow.generation.load import check_settings
 from groundflow.plan.inputs import paths
-from groundflow.seg2click.manifest import MANIFEST, read_manifest, system_prompt_for
+from groundflow.seg2click.manifest import read_manifest, system_prompt_for
 from groundflow.training.prompts import prompts_of
 
 
@@ -82,7 +83,7 @@ def _check_fit(user: str, settings: ModelSettings, folder: Path, size: int, mode
     if isinstance(settings, CheckpointExperiment):
         if not (manifest := read_manifest(folder)):
             raise UserError(
-                f"{name} has no {MANIFEST}, so it is not a Seg2Click model. To train on it, name it as `backbone`."
+                f"{name} has no {DECODER_MANIFEST}, so it is not a Seg2Click model. To train on it, name it as `backbone`."
             )
         system_prompt_for(Path(name), manifest, settings.system_prompt)
     elif isinstance(settings, TrainedExperiment):
@@ -99,7 +100,7 @@ def _check_weights(folder: Path) -> int:
     """Returns their size."""
     check_supported(folder)
     if not (files := weight_files(Path(base_name(folder) or folder))):
-        raise UserError(f"{folder} has no safetensors weights, which are the only kind that loads. Convert it.")
+        raise UserError(f"{folder} {NO_SAFETENSORS}")
     for file in files:
         try:
             safe_open(file, "numpy")

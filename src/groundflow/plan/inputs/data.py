@@ -11,7 +11,7 @@ from groundflow.cache.code import module_digests
 from groundflow.cache.digests import sha256_value
 from groundflow.cache.store import MEMO
 from groundflow.config.data import BenchmarkSettings, SourceSettings
-from groundflow.config.root import Config, ImportedExperiment
+from groundflow.config.root import Config
 from groundflow.data.files import annotation_files, images_folder, listed, named_paths
 from groundflow.plan.arguments import Call, File, FromDisk, Images, NotInKey, Output
 from groundflow.plan.graph import Wildcards
@@ -88,11 +88,6 @@ def images_of(config: Config, benchmark: str) -> NotInKey:
     if name := config.benchmarks[benchmark].source:
         return verified_images(config, name)
     return NotInKey(_images(config, config.benchmarks[benchmark], f"read_benchmark/{benchmark}"))
-
-
-def needs_images(w: Wildcards) -> bool:
-    experiments = w.config.experiments.values()
-    return bool(w.config.prober) or not all(isinstance(each, ImportedExperiment) for each in experiments)
 
 
 def pairs(config: Config) -> list[tuple[str, str]]:
