@@ -149,6 +149,11 @@ def test_two_modules_have_their_own_configs_and_folders(project):
     assert bare(project, "groundflow", "status").count("write_report  has not run") == 2
 
 
+def test_a_run_does_not_mention_the_shared_file_system(project):
+    project.configure(sources={})
+    assert "shared filesystem" not in bare(project, "snakemake", "data", "--configfile", "my.yaml")
+
+
 def test_several_config_files_mean_the_same_to_both_programs(project):
     (project / "more.yaml").write_text(
         "x-where: &where {path: mine/train.json, images: mine/images}\n"

@@ -1,13 +1,11 @@
 """torchrun on one node, made to pass SIGTERM on patiently and to name a dead rank without a traceback."""
 
 import logging
-import os
 import signal
 from contextlib import suppress
 from typing import NamedTuple
 
 import psutil
-import torch
 from torch.distributed.elastic.multiprocessing import SignalException
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 from torch.distributed.run import main as torchrun
@@ -32,8 +30,6 @@ def supervise(arguments: list[str]) -> Failure | None:
     # torchrun's own handler gives the ranks 30 seconds to save, and none if a second SIGTERM comes.
     options = ["--signals-to-handle=SIGINT,SIGHUP,SIGQUIT", *node_options()]
     signal.signal(signal.SIGTERM, _pass_on)
-    if not torch.cuda.is_available():
-        os.environ["DS_ACCELERATOR"] = "cpu"
     logging.disable(logging.ERROR)
     try:
         torchrun([*options, *arguments])

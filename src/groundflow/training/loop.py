@@ -1,6 +1,7 @@
 """The training loop, as each rank runs it."""
 
 import math
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, nullcontext
@@ -46,6 +47,9 @@ class TrainingLoop:
         if device.type == "cuda":
             torch.cuda.set_device(device)
             torch.set_float32_matmul_precision("high")
+        else:
+            # accelerate imports DeepSpeed wherever it is installed, and it would warn that it finds no GPU.
+            os.environ["DS_ACCELERATOR"] = "cpu"
 
         self.model = TrainingModel(loader.objective, device)
         self.weights = self.model.trainable()

@@ -1,8 +1,10 @@
-"""For profiles/default, the one place where code runs before Snakemake reads a `--configfile`."""
+"""For profiles/default, the one place where code runs before Snakemake reads a `--configfile` or a Snakefile."""
 
 import argparse
 import sys
 from pathlib import Path
+
+from snakemake.logging import logger
 
 from groundflow.config.load import read_yaml
 from groundflow.errors import UserError
@@ -16,3 +18,7 @@ def check_config_files() -> None:
             read_yaml(path)
     except UserError as error:
         sys.exit(f"Error: {error}")
+
+
+def hide_file_system_notice() -> None:
+    logger.addFilter(lambda record: not str(record.msg).startswith("Assuming unrestricted shared filesystem"))
