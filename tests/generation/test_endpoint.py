@@ -132,11 +132,11 @@ def test_an_answer_that_does_not_parse_keeps_its_text(server, response, text):
 def test_a_rate_and_a_retry_after_hold_every_request_back(monkeypatch):
     clock = [100.0]
     monkeypatch.setattr(client, "time", SimpleNamespace(monotonic=lambda: sum(clock), sleep=clock.append))
-    pace, starts = client.Pace(per_minute=30), []
+    limiter, starts = client.RateLimiter(per_minute=30), []
     for status in (200, 429, 200, 200):
-        pace.wait(None)
+        limiter.wait(None)
         starts.append(sum(clock))
-        pace.heed(SimpleNamespace(status_code=status, headers={"retry-after": "7"}))
+        limiter.note_retry_after(SimpleNamespace(status_code=status, headers={"retry-after": "7"}))
     assert starts == [100, 102, 109, 111]
 
 

@@ -150,8 +150,8 @@ def test_two_modules_have_their_own_configs_and_folders(project):
 
 
 def test_a_run_does_not_mention_the_shared_file_system(project):
-    project.configure(sources={})
-    assert "shared filesystem" not in bare(project, "snakemake", "data", "--configfile", "my.yaml")
+    (project / "empty.yaml").write_text("sources: {}")
+    assert "shared filesystem" not in bare(project, "snakemake", "data", "--configfile", "empty.yaml")
 
 
 def test_several_config_files_mean_the_same_to_both_programs(project):

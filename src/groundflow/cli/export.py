@@ -36,9 +36,6 @@ def run(args: argparse.Namespace) -> None:
         draft.replace(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    hint = (
-        ""
-        if (folder / MODEL_CARD).exists()
-        else " It has no model card: `snakemake all` writes one for a trained model."
-    )
-    print(f"Copied {args.model} to {args.folder}.{hint}")
+    print(f"Copied {args.model} to {args.folder}.")
+    if not (folder / MODEL_CARD).exists():
+        print("It has no model card: `snakemake all` writes one for a trained model.")

@@ -46,9 +46,8 @@ def run(args: argparse.Namespace) -> None:
         print(f"{snakefile} was not changed. Add `import groundflow` and `include: groundflow.WORKFLOW` to it.")
     copies = [path for part in COPIED for path in [PROJECT / part, *(PROJECT / part).rglob("*")] if path.is_file()]
     files = {path.relative_to(PROJECT): path.read_bytes() for path in copies}
-    for name, content in (
-        files | {Path("Snakefile"): SNAKEFILE.encode(), Path(".gitignore"): GITIGNORE.encode()}
-    ).items():
+    files |= {Path("Snakefile"): SNAKEFILE.encode(), Path(".gitignore"): GITIGNORE.encode()}
+    for name, content in files.items():
         if not (folder / name).exists():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from groundflow import __version__
 from groundflow.cache.record import MAIN_PACKAGES, packages
 from groundflow.cli.options import add_project_options, projects
-from groundflow.plan.edits import explain, stakes
+from groundflow.plan.edits import costly_edits, explain
 from groundflow.plan.lookup import Match
-from groundflow.plan.staleness import Staleness, some
+from groundflow.plan.staleness import Staleness, first_few
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,8 +34,8 @@ def _report(staleness: Staleness, options: list[str]) -> None:
         if state.match and not state.match.edited and (others := ", ".join(_other_software(state.match))):
             made_with[others].append(name)
     for others, names in made_with.items():
-        print(f"Made with {others}: {some(sorted(names, key=lambda name: not name.startswith('train_model')))}")
-    if (found := stakes(staleness)).edited:
+        print(f"Made with {others}: {first_few(sorted(names, key=lambda name: not name.startswith('train_model')))}")
+    if (found := costly_edits(staleness)).edited:
         print(explain(staleness, found, options))
     print(f"{len(stale)} of {len(states)} jobs are stale." if stale else f"All {len(states)} jobs are up to date.")
 
@@ -47,7 +47,7 @@ def _other_software(match: Match) -> Iterator[str]:
     if record.release != __version__:
         yield f"groundflow {record.release}"
     elif changed := [file for file in now if record.modules.get(file) != now[file]]:
-        yield f"other code in {some(changed)}"
+        yield f"other code in {first_few(changed)}"
     for name in MAIN_PACKAGES:
         if name in record.packages and name in packages() and record.packages[name] != packages()[name]:
             yield f"{name} {record.packages[name]} (now {packages()[name]})"

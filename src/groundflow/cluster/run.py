@@ -30,7 +30,7 @@ from groundflow.plan.job import REFUSAL, Job
 from groundflow.plan.keys import Keys
 from groundflow.plan.lookup import Match, best_match, is_costly
 from groundflow.plan.recipe import Recipe
-from groundflow.plan.staleness import refusal, some
+from groundflow.plan.staleness import first_few, refusal
 from groundflow.serving.card import place_card
 
 _TOLD_TO_STOP = Event()
@@ -88,7 +88,7 @@ def linked_keys(root: Path, listings: dict[str, str]) -> Keys:
 def _place(store: Store, recipe: Recipe, match: Match | None) -> Path:
     if match and (changed := match.edited or match.damaged_files) and is_costly(store, match):
         raise UserError(
-            f"Its result is costly, and this changed: {some(changed)}. Run again to choose whether to keep it."
+            f"Its result is costly, and this changed: {first_few(changed)}. Run again to choose whether to keep it."
         )
     return match.entry.path if match and not match.edited else store.entry(recipe.stage, recipe.key).path
 

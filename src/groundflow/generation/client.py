@@ -35,7 +35,7 @@ class Completion(msgspec.Struct):
     choices: list[Choice]
 
 
-class Pace:
+class RateLimiter:
     """Spaces out the requests of all threads, retries included. A server's Retry-After holds them all back."""
 
     def __init__(self, per_minute: float | None) -> None:
@@ -49,7 +49,7 @@ class Pace:
                 time.sleep(left)
             self._next = max(self._next, time.monotonic() + self._interval)
 
-    def heed(self, response: Any) -> None:
+    def note_retry_after(self, response: Any) -> None:
         seconds = response.headers.get("retry-after", "")
         if response.status_code == 429 and seconds.isdecimal() and int(seconds) <= LONGEST_PAUSE:
             self._next = max(self._next, time.monotonic() + int(seconds))
@@ -62,13 +62,15 @@ class Client:
         if not (self._key.isascii() and self._key.isprintable()):
             raise UserError(f"The key in {settings.api_key_env} holds a line break or an odd character. Set it again.")
         self._failed = ""
-        pace = Pace(settings.requests_per_minute)
+        limiter = RateLimiter(settings.requests_per_minute)
         self._openai = openai.OpenAI(
             base_url=settings.endpoint,
             api_key=self._key or "none",
             max_retries=settings.retries,
             timeout=openai.Timeout(settings.timeout_seconds, connect=min(10, settings.timeout_seconds)),
-            http_client=openai.DefaultHttpxClient(event_hooks={"request": [pace.wait], "response": [pace.heed]}),
+            http_client=openai.DefaultHttpxClient(
+                event_hooks={"request": [limiter.wait], "response": [limiter.note_retry_after]}
+            ),
         )
 
     def models(self) -> list[str]:

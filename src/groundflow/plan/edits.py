@@ -8,18 +8,18 @@ from functools import cache
 
 from groundflow.errors import UserError
 from groundflow.plan.lookup import COSTLY_SECONDS, EXTRACTION, Match, cost, keep_features
-from groundflow.plan.staleness import Staleness, some
+from groundflow.plan.staleness import Staleness, first_few
 
 
 @dataclass
-class Stakes:
+class CostlyEdits:
     edited: dict[str, Match]
     """By job: the results that an edit has touched, and that are costly or lie under a costly one."""
     costly: dict[str, float]
     """The seconds that each of those costly results took."""
 
 
-def stakes(staleness: Staleness) -> Stakes:
+def costly_edits(staleness: Staleness) -> CostlyEdits:
     plan = staleness.plan
     found = {name: match for name in plan.jobs if (match := staleness.state_or_fault(name).match)}
 
@@ -33,7 +33,7 @@ def stakes(staleness: Staleness) -> Stakes:
     shards = defaultdict(list)
     for name in filter(edits_under, found):
         shards[name.rpartition("/")[0] if "shard" in plan.wildcards(name) else name].append(name)
-    result = Stakes({}, {})
+    result = CostlyEdits({}, {})
     for whole, names in shards.items():
         costs = [cost(staleness.store, found[name]) for name in names]
         seconds = max(costs) if plan.job(names[0]).stage in EXTRACTION else sum(costs)
@@ -47,19 +47,19 @@ def stop_for_edits(staleness: Staleness, wanted: Collection[str], options: list[
     """`wanted` are the jobs of this run, and `options` name its config."""
     matches = [match for name in wanted if (match := staleness.state(name).match)]
     if any(match.edited or match.damaged_files for match in matches):
-        found = stakes(staleness)
+        found = costly_edits(staleness)
         if found.edited.keys() & set(wanted):
             raise UserError(explain(staleness, found, options))
 
 
-def explain(staleness: Staleness, found: Stakes, options: list[str]) -> str:
+def explain(staleness: Staleness, found: CostlyEdits, options: list[str]) -> str:
     code = sorted({file for match in found.edited.values() for file in match.edited})
     lines = [f"Costly results depend on code that has changed: {', '.join(code)}."] if code else []
     lines += [
-        f"In the result of {name}, {some(m.damaged_files)}." for name, m in found.edited.items() if m.damaged_files
+        f"In the result of {name}, {first_few(m.damaged_files)}." for name, m in found.edited.items() if m.damaged_files
     ]
-    dearest = sorted(found.costly, key=lambda name: -found.costly[name])
-    results = some([f"{name} ({found.costly[name] / 3600:,.2f})" for name in dearest])
+    by_cost = sorted(found.costly, key=lambda name: -found.costly[name])
+    results = first_few([f"{name} ({found.costly[name] / 3600:,.2f})" for name in by_cost])
     links = [str(_shown_link(staleness, name)) for name in found.edited]
     return "\n".join(
         [
@@ -75,12 +75,12 @@ def explain(staleness: Staleness, found: Stakes, options: list[str]) -> str:
 
 def keep(staleness: Staleness) -> list[str]:
     """Returns the jobs whose results were accepted."""
-    edited = stakes(staleness).edited
+    edited = costly_edits(staleness).edited
     for name, match in edited.items():
         # A result can do without its subfolders, such as a model's snapshots.
         if gone := [file.name for file in match.entry.files if file.parent == match.entry.path and not file.exists()]:
             raise UserError(
-                f"{name} cannot be kept without {some(gone)}. Put that back, or use `groundflow gc --forget`."
+                f"{name} cannot be kept without {first_few(gone)}. Put that back, or use `groundflow gc --forget`."
             )
     for name, match in edited.items():
         match.accept()

@@ -71,7 +71,7 @@ class Staleness:
         if all(self.store.linked(path) == match.entry for path in job.files):
             return State(None, match, certain=True)
         linked = self.store.linked(job.link)
-        why = some(list(_changes(linked, recipe))) if linked else ""
+        why = first_few(list(_changes(linked, recipe))) if linked else ""
         return State(f"{why or 'has no link'}; its result is stored, and only needs linking", match, certain=True)
 
     def _check_paths(self, job: Job) -> None:
@@ -90,7 +90,7 @@ class Staleness:
                     self.keys.digest(part)  # Now, for the jobs, so that no compute node has to list the folder.
 
     def _waiting(self, job: Job, waits: list[str]) -> State:
-        why = f"waits for {some(waits)}"
+        why = f"waits for {first_few(waits)}"
         with suppress(UserError):  # An input has never been made.
             recipe = self.keys.recipe(job)
             if not (match := best_match(self.store, job, recipe)):
@@ -103,9 +103,9 @@ class Staleness:
     def _work(self, job: Job, recipe: Recipe, match: Match | None) -> str:
         linked = self.store.linked(job.link)
         if match and match.edited:
-            why = f"code changed: {some(match.edited)}"
+            why = f"code changed: {first_few(match.edited)}"
         elif match and match.entry.record:
-            why = some(match.damaged_files) or "some of its shared files are gone or have changed"
+            why = first_few(match.damaged_files) or "some of its shared files are gone or have changed"
         elif match and is_locked(match.entry.path):
             why = f"is running{_progress(job)}"
         elif match and match.step:
@@ -113,14 +113,14 @@ class Staleness:
         elif match and job.resumes and job.machine != "train":
             why = "was stopped, and will resume"
         else:
-            changes = some(list(_changes(linked, recipe))) if linked else ""
+            changes = first_few(list(_changes(linked, recipe))) if linked else ""
             why = self._restart(job, recipe) or changes or ("was forgotten" if linked else "has not run")
         return why if match and match.entry == linked else "; ".join(filter(None, [why, self._old_model(job)]))
 
     def _restart(self, job: Job, recipe: Recipe) -> str | None:
         for entry in self.store.entries(job.stage) if job.machine == "train" else ():
             if entry.origin and entry.origin.job == job.name and (step := saved_step(entry.partial)):
-                return f"starts over, because {some(list(_changes(entry, recipe)))} (step {step} stays saved)"
+                return f"starts over, because {first_few(list(_changes(entry, recipe)))} (step {step} stays saved)"
         return None
 
     def _old_model(self, job: Job) -> str | None:
@@ -140,7 +140,7 @@ def refusal(entry: Entry | None) -> Path | None:
     return entry.path / REFUSAL if entry and entry.origin and REFUSAL in entry.origin.outputs else None
 
 
-def some(items: list[str]) -> str:
+def first_few(items: list[str]) -> str:
     return ", ".join(items[:3]) + (f" and {len(items) - 3} more" if len(items) > 3 else "")
 
 
@@ -148,9 +148,8 @@ def _progress(job: Job) -> str:
     """From the last progress bar in its log."""
     with suppress(FileNotFoundError), job.log.open("rb") as log:
         log.seek(max(0, job.log.stat().st_size - 4096))
-        for done, total, left in re.findall(r"\| (\S+)/(\S+) \[[\d:]+<([\d:]+)", log.read().decode(errors="replace"))[
-            -1:
-        ]:
+        if bars := re.findall(r"\| (\S+)/(\S+) \[[\d:]+<([\d:]+)", log.read().decode(errors="replace")):
+            done, total, left = bars[-1]
             return f": {'step ' if job.machine == 'train' else ''}{done} of {total}, {left} left"
     return ""
 

@@ -39,18 +39,18 @@ def find_leaks(benchmark: Path, benchmark_images: Path, source: Path, source_ima
     for one in iter_jsonl(source / "fingerprints.jsonl", Fingerprint):
         if (one.width, one.height) in sizes:
             by_size[one.width, one.height].append(one)
-    shelves = {size: _Shelf(found) for size, found in by_size.items()}
+    indexes = {size: _ThumbnailIndex(found) for size, found in by_size.items()}
 
     matches = []
     for one in tqdm(screenshots, "Looking for leaked screenshots"):
-        shelf = shelves.get((one.width, one.height))
-        if shelf and (match := _confirm(one, benchmark_images, shelf.nearest(one), source_images)):
+        index = indexes.get((one.width, one.height))
+        if index and (match := _confirm(one, benchmark_images, index.nearest(one), source_images)):
             matches.append(match)
     matches.sort(key=lambda match: match.image)
     write_json(out / "leaks.json", Leaks(screenshots=len(screenshots), matches=matches))
 
 
-class _Shelf:
+class _ThumbnailIndex:
     """Training screenshots of one size."""
 
     def __init__(self, screenshots: list[Fingerprint]) -> None:

@@ -13,7 +13,7 @@ from groundflow.grounders.zoom import Zoom
 from groundflow.seg2click.predictor import EncodedScreenshot, Predictor
 
 
-class Kept(NamedTuple):
+class CachedGrounder(NamedTuple):
     """A grounder that has encoded one screenshot. It answers each instruction alone, so none affects another."""
 
     predictor: Predictor
@@ -30,14 +30,14 @@ class RecentScreenshots:
 
     def __init__(self, predictor: Predictor, keep: int, zoom: bool = False, zoom_size: int | None = None) -> None:
         self.predictor, self.keep, self.zoom, self.zoom_size = predictor, keep, zoom, zoom_size
-        self._kept: OrderedDict[bytes, Kept] = OrderedDict()
+        self._kept: OrderedDict[bytes, CachedGrounder] = OrderedDict()
 
     def clicks(self, file: bytes, instructions: Sequence[str]) -> tuple[list[Click], tuple[int, int]]:
         """The clicks on the screenshot in an image file, and its size."""
         digest = sha256(file).digest()
         if not (kept := self._kept.pop(digest, None)):
             image = as_image(file)
-            kept = Kept(self.predictor, image, self.predictor.encode(image))
+            kept = CachedGrounder(self.predictor, image, self.predictor.encode(image))
         self._kept[digest] = kept
         if len(self._kept) > self.keep:
             self._kept.popitem(last=False)

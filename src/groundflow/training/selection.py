@@ -43,7 +43,7 @@ def select(
                     tokens.append(len(prompts.dialogue(sample).prompt))
                     targets.append(len(sample.boxes))
                     own_prompts[sample.system] += 1
-                    screenshots.append(_lottery(sample.sha256, experiment.validation_seed))
+                    screenshots.append(_split_hash(sample.sha256, experiment.validation_seed))
                     if tokens[-1] > experiment.max_tokens:
                         too_long.append(f"{source.name} record {sample.record} ({tokens[-1]:,} tokens)")
                     yield Selected(number, sample)
@@ -55,8 +55,8 @@ def select(
             f"{len(too_long):,} records are longer than max_tokens ({experiment.max_tokens:,}), such as "
             f"{', '.join(too_long[:3])}. Raise max_tokens to {max(tokens):,}, or lower max_pixels or max_targets."
         )
-    tickets = np.unique(screenshots)
-    held_out = np.isin(screenshots, tickets[: math.ceil(experiment.validation_share * len(tickets))])
+    hashes = np.unique(screenshots)
+    held_out = np.isin(screenshots, hashes[: math.ceil(experiment.validation_share * len(hashes))])
     if held_out.all():
         raise UserError("No record is left to train on: check max_targets, min_label_score and validation_share.")
     np.savez(out / "selection.npz", tokens=tokens, targets=targets, held_out=held_out)
@@ -71,7 +71,7 @@ def select(
     write_json(out / "selection.json", summary | {"system_prompt": system_prompt})
 
 
-def _lottery(screenshot: str, seed: int) -> int:
+def _split_hash(screenshot: str, seed: int) -> int:
     """By content, so that all records of a screenshot fall on one side of the split."""
     return int.from_bytes(hashlib.sha256(f"{seed}/{screenshot}".encode()).digest()[:7])
 

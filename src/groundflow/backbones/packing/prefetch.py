@@ -47,7 +47,7 @@ class Prefetcher(Generic[Key, Loaded]):
         self, load: Callable[[Key], Loaded], keys: Iterable[Key], device: torch.device, workers: int | None = None
     ) -> None:
         self.waited = 0.0
-        self._items: Iterator[Parcel] = iter(
+        self._items: Iterator[_LoadResult] = iter(
             DataLoader(
                 _Loading(load),
                 sampler=keys,
@@ -64,11 +64,11 @@ class Prefetcher(Generic[Key, Loaded]):
 
     def __next__(self) -> Loaded:
         started = time.perf_counter()
-        parcel = next(self._items)
+        result = next(self._items)
         self.waited += time.perf_counter() - started
-        if isinstance(parcel.content, UserError):
-            raise parcel.content
-        return parcel.content
+        if isinstance(result.content, UserError):
+            raise result.content
+        return result.content
 
     def close(self) -> None:
         # They ignore the SIGTERM with which Python would end them at exit, and it would wait for them for ever.
@@ -76,24 +76,26 @@ class Prefetcher(Generic[Key, Loaded]):
             stop_workers()
 
 
-class Parcel:
+class _LoadResult:
+    """What a worker loaded, or its error. DataLoader passes it on as it is, and calls `pin_memory`."""
+
     def __init__(self, content: Any) -> None:
         self.content = content
 
-    def pin_memory(self) -> "Parcel":
-        return Parcel(_pinned(self.content))
+    def pin_memory(self) -> "_LoadResult":
+        return _LoadResult(_pinned(self.content))
 
 
 class _Loading(Dataset):
     def __init__(self, load: Callable[[Any], Any]) -> None:
         self.load = load
 
-    def __getitem__(self, key: Any) -> Parcel:
+    def __getitem__(self, key: Any) -> _LoadResult:
         try:
-            return Parcel(self.load(key))
+            return _LoadResult(self.load(key))
         except UserError as error:
             # Raised in a worker, it would reach the user wrapped in a traceback.
-            return Parcel(error)
+            return _LoadResult(error)
 
 
 def _pinned(value: Any) -> Any:

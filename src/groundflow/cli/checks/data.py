@@ -36,24 +36,24 @@ FEWEST_OF_A_FILE = 20
 
 
 @dataclass(frozen=True)
-class Glimpse:
+class SourceEstimate:
     """Enough of a source to estimate the room that its prefeatures take."""
 
     records: int
     sizes: list[Size]
 
 
-def check_data(config: Config, findings: Findings) -> dict[str, Glimpse]:
+def check_data(config: Config, findings: Findings) -> dict[str, SourceEstimate]:
     def is_made_later(path: Path | list[Path] | None) -> bool:
         if later := any(made_here(config, one) for one in listed(path)):
             findings.ok("the workflow makes it")
         return later
 
-    glimpses = {}
+    estimates = {}
     for name, source in config.sources.items():
         with findings.about(f"source {name}"), _scratch() as out:
             if not is_made_later(source.path):
-                glimpses[name] = _check_source(name, source, out, findings)
+                estimates[name] = _check_source(name, source, out, findings)
     imported = {name: each for name, each in config.experiments.items() if isinstance(each, ImportedExperiment)}
     for name, benchmark in config.benchmarks.items():
         with _scratch() as out:
@@ -66,7 +66,7 @@ def check_data(config: Config, findings: Findings) -> dict[str, Glimpse]:
                 with findings.about(f"experiment {experiment}"):
                     if name in each.predictions and not is_made_later(each.predictions[name].path):
                         _check_predictions(each.predictions[name], out, findings)
-    return glimpses
+    return estimates
 
 
 @contextmanager
@@ -76,7 +76,7 @@ def _scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
-def _check_source(name: str, source: SourceSettings, out: Path, findings: Findings) -> Glimpse:
+def _check_source(name: str, source: SourceSettings, out: Path, findings: Findings) -> SourceEstimate:
     files, records, index = annotation_files(source.path), out / "records.jsonl", out / "records.jsonl.idx"
     expected, limit = source.expected_records, max(RECORDS_TRIED // len(files), FEWEST_OF_A_FILE)
     convert(files, source.layout, source.fields, source.boxes, out, limit)
@@ -111,7 +111,7 @@ def _check_source(name: str, source: SourceSettings, out: Path, findings: Findin
     if summary.dropped:
         findings.warn(f"some boxes or points of {tried} will not be trained on: {list_counts(summary.dropped)}")
     sizes = [(sample.width, sample.height) for sample in iter_jsonl(out / "samples.jsonl", Sample)]
-    return Glimpse((expected or sum(totals)) if is_part else summary.records, sizes)
+    return SourceEstimate((expected or sum(totals)) if is_part else summary.records, sizes)
 
 
 def _fewest_rejected(rejected: Path, counts: list[int], totals: list[int]) -> float:

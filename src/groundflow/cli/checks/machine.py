@@ -11,7 +11,7 @@ from statistics import mean
 import torch
 
 from groundflow.cache.store import STORE
-from groundflow.cli.checks.data import Glimpse
+from groundflow.cli.checks.data import SourceEstimate
 from groundflow.cli.checks.findings import Findings
 from groundflow.cli.checks.models import Models
 from groundflow.config.root import Config
@@ -69,7 +69,7 @@ def check_kernels(config: Config, models: Models, findings: Findings, on_slurm: 
             findings.ok("all that these models use are installed")
 
 
-def check_disk(config: Config, models: Models, sources: dict[str, Glimpse], findings: Findings) -> None:
+def check_disk(config: Config, models: Models, sources: dict[str, SourceEstimate], findings: Findings) -> None:
     with findings.about("disk"):
         folder = (store if (store := config.root / STORE).exists() else Path()).resolve()
         if not os.access(folder, os.W_OK):
@@ -124,7 +124,7 @@ def _require_triton(gpus: dict[str, tuple[int, int]], findings: Findings) -> Non
 
 
 def _prefeature_bytes(
-    config: Config, name: str, experiment: TrainedExperiment, models: Models, sources: dict[str, Glimpse]
+    config: Config, name: str, experiment: TrainedExperiment, models: Models, sources: dict[str, SourceEstimate]
 ) -> dict[tuple[object, ...], float]:
     """By what decides each set of features, so that a set which experiments share counts once."""
     if not (experiment.stores_vision and (processor := models.processors.get(name))):

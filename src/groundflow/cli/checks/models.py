@@ -40,10 +40,8 @@ class Models:
 
 def check_models(config: Config, findings: Findings) -> Models:
     models = Models()
-    users = {f"experiment {name}": settings for name, settings in config.experiments.items()} | {
-        "prober": config.prober
-    }
-    for subject, settings in users.items():
+    experiments = {f"experiment {name}": settings for name, settings in config.experiments.items()}
+    for subject, settings in [*experiments.items(), ("prober", config.prober)]:
         with findings.about(subject):
             if isinstance(settings, ModelSettings):
                 findings.ok(_check_model(config, subject.removeprefix("experiment "), settings, models))
@@ -83,7 +81,8 @@ def _check_fit(user: str, settings: ModelSettings, folder: Path, size: int, mode
     if isinstance(settings, CheckpointExperiment):
         if not (manifest := read_manifest(folder)):
             raise UserError(
-                f"{name} has no {DECODER_MANIFEST}, so it is not a Seg2Click model. To train on it, name it as `backbone`."
+                f"{name} has no {DECODER_MANIFEST}, so it is not a Seg2Click model. "
+                "To train on it, name it as `backbone`."
             )
         system_prompt_for(Path(name), manifest, settings.system_prompt)
     elif isinstance(settings, TrainedExperiment):

@@ -48,11 +48,11 @@ class Groundflow:
     ) -> Callable[[Any], list[str]]:
         """An input of a named target: the pattern, with each of the values that the config gives its wildcards."""
         self.targets.append(targets := Targets(pattern, values, in_all))
-        return lambda _: [_as_it_is(self.given.root / path) for path in targets.paths(self.plan.config)]
+        return lambda _: [_already_prefixed(self.given.root / path) for path in targets.paths(self.plan.config)]
 
     def everything(self, _: Any) -> list[str]:
         wanted = [path for each in self.targets if each.in_all for path in each.paths(self.plan.config)]
-        return [_as_it_is(self.given.root / path) for path in wanted]
+        return [_already_prefixed(self.given.root / path) for path in wanted]
 
     def adopt_rules(self) -> None:
         """Call it after the rules. From then on the plan decides their inputs, their resources and when they run."""
@@ -123,7 +123,7 @@ class Groundflow:
         if not self.workflow.is_main_process:
             return []
         with jobs.plain_errors():
-            return [_as_it_is(path) for path in self.submission.inputs(self.job_of(rule, wildcards))]
+            return [_already_prefixed(path) for path in self.submission.inputs(self.job_of(rule, wildcards))]
 
     def _request(self, rule: Any, wildcards: Any) -> dict[str, Any]:
         if self.workflow.is_main_process:
@@ -179,8 +179,8 @@ class Groundflow:
         self.submission.begin(self.wanted, folder)
 
 
-def _as_it_is(path: Path) -> str:
-    """It has its module's prefix already."""
+def _already_prefixed(path: Path) -> str:
+    """Tells Snakemake not to add the module's prefix to this path again."""
     return flag(str(path), PATH_MODIFIER_FLAG)
 
 
