@@ -23,7 +23,7 @@ class Gradients(NamedTuple):
 
 
 def our_gradients(run: Run, device: torch.device, initial: dict[str, Tensor], lora_spread: float = 0.002) -> Gradients:
-    """Of all its records in one pack. The first call fills `initial` with weights, and later ones start from those.
+    """The gradients of all its records in one pack. The first call fills `initial`, and later ones start from it.
 
     `lora_spread` is that of LoRA's B, which at its usual zero leaves A without a gradient.
     """

@@ -27,7 +27,7 @@ def write_site(folder: Path, pages: int) -> Path:
 
 
 def busy_seconds() -> float:
-    """Of the whole machine, as Chromium's processes are not counted as this one's children."""
+    """The whole machine's CPU time, because Chromium's processes are not counted as this one's children."""
     times = psutil.cpu_times()
     return times.user + times.nice + times.system
 

@@ -46,7 +46,7 @@ class Workload:
     scratch: Path
     cases: Collection[str]
     instructions: Sequence[int] = (5,)
-    """In a training record."""
+    """The numbers of instructions to try in a training record."""
     pack_tokens: int | None = None
 
     @property
@@ -55,7 +55,7 @@ class Workload:
 
     @property
     def precision(self) -> str:
-        """Of both sides."""
+        """The precision that groundflow and the baseline both run in."""
         return resolve_precision("auto", self.device)
 
     @property

@@ -77,7 +77,7 @@ class Backbone(nn.Module, ABC):
         return steps + [(mlp, "activate") for mlp in self.modules() if isinstance(mlp, GatedMlp)]
 
     def memory_heavy_blocks(self) -> list[nn.Module]:
-        """Those that keep far more for the backward pass than their width suggests."""
+        """The blocks that keep far more for the backward pass than their width suggests."""
         return []
 
     def normalised(self, rgb: Tensor) -> Tensor:
@@ -96,7 +96,7 @@ class Backbone(nn.Module, ABC):
         """Each prompt's final states, [tokens, hidden size], or those that enter block `stop`.
 
         `resume` is a block and the states that enter it. The prompts are packed, and none affects another.
-        Each block with attention appends its own to `heads`.
+        Each block with attention appends its queries and keys to `heads`.
         """
         text = self.text_model
         forest = Forest(prompts, self.device)

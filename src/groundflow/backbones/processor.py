@@ -39,7 +39,7 @@ class Processor(ABC):
     """The space in which the family was taught to write coordinates."""
     tiled: ClassVar[bool] = False
     axes: ClassVar[int]
-    """Of a token's position."""
+    """How many coordinates a token's position has."""
     image_token: ClassVar[str]
     image_placeholder: ClassVar[str]
     """What a chat template writes for an image."""
@@ -85,7 +85,7 @@ class Processor(ABC):
 
     @property
     def attention_heads(self) -> int:
-        """In all the language model's blocks together."""
+        """The number of heads in all the language model's blocks together."""
         text = self.config.get_text_config()
         recurrent = (getattr(text, "layer_types", None) or []).count("linear_attention")
         return (self.blocks - recurrent) * text.num_attention_heads
@@ -113,11 +113,11 @@ class Processor(ABC):
 
     @abstractmethod
     def image_tokens(self, grid: Grid) -> Prompt:
-        """Those of an image that `pixels` has resized."""
+        """The tokens of an image that `pixels` has resized."""
 
     @abstractmethod
     def opening(self, system: str, grid: Grid) -> Prompt:
-        """Of a Seg2Click prompt: the system turn, and the first user turn up to the end of its image."""
+        """The start of a Seg2Click prompt: the system turn, and the first user turn up to the end of its image."""
 
     @abstractmethod
     def user_header(self) -> Pieces:
@@ -153,7 +153,7 @@ class Processor(ABC):
         return Shown(pixels, self.image_tokens(pixels.grid))
 
     def shown_size(self, width: int, height: int) -> tuple[int, int]:
-        """Of a screenshot as `show` resizes it."""
+        """The size to which `show` resizes a screenshot."""
         return self.resized_size(self.grid(width, height))
 
     def text(self, pieces: Pieces) -> Prompt:

@@ -26,7 +26,7 @@ class Prompt:
 
     @property
     def run_lengths(self) -> list[int]:
-        """Of the trunk, and then of each branch."""
+        """The length of the trunk, and then of each branch."""
         return [len(self.trunk), *map(len, self.branches)]
 
     @property

@@ -1,1 +1,1 @@
-"""Digests, stage keys and the store."""
+"""Digests, the store, run records, locks, and fetching models."""

@@ -20,7 +20,7 @@ class Order:
     job: Job
     allotment: Allotment
     listings: dict[str, str]
-    """Of each images folder."""
+    """The digest of each images folder's listing."""
     companions: list[Job]
     """Jobs for the same process to go on to."""
 

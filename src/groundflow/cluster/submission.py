@@ -96,7 +96,7 @@ class Submission:
         return {"PYTHONPATH": os.pathsep.join(filter(None, [str(self.code.absolute()), inherited])), **unset}
 
     def _listings(self) -> dict[str, str]:
-        """Of images folders, as the run found them. One that a user's rule makes may have changed since."""
+        """The images folders' digests from the start of the run, except those that a user's rule may change."""
         listings = self.staleness.keys.listings.items()
         return {path: digest for path, digest in listings if not self.staleness.rule_outputs(Path(path))}
 

@@ -1,1 +1,1 @@
-"""Records, layouts, benchmark readers, verification and demo screens."""
+"""Records, layouts, benchmark readers, verification and generated screens."""

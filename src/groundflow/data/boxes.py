@@ -61,7 +61,7 @@ def around(point: tuple[float, float], radius: float, convention: Convention, si
 
 
 def stored_size(size: Size, orientation: int) -> Size:
-    """Of an image that has `size` once its EXIF orientation is applied."""
+    """The stored size of an image that has `size` once its EXIF orientation is applied."""
     return (size[1], size[0]) if orientation >= 5 else size
 
 

@@ -119,7 +119,7 @@ def decoded(value: Any) -> Any:
 
 
 def numbers(value: Any, what: str) -> list[Any] | None:
-    """Of a box, a point or a size, however it is written. A null among them stays None."""
+    """The numbers of a box, a point or a size, however it is written. A null among them stays None."""
     if type(value) is list and _NUMBERS.issuperset(map(type, value)):
         return value
     value = decoded(value)

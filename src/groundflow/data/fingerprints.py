@@ -19,7 +19,7 @@ class Fingerprint(msgspec.Struct, frozen=True, gc=False):
     thumbnail: bytes
     """8 x 8 grey levels. A copy's are close."""
     checksum: int
-    """Of the block means. A lossless copy's is equal."""
+    """The CRC of the block means. A lossless copy has the same."""
 
 
 def fingerprint(name: str, sha256: str, image: Image.Image) -> Fingerprint:

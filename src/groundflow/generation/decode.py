@@ -18,7 +18,7 @@ from groundflow.generation.sampling import draw, nucleus
 class Answer(NamedTuple):
     tokens: list[int]
     probabilities: list[float]
-    """Of each token among those allowed, after guidance and before temperature."""
+    """Each token's probability among those allowed, after guidance and before temperature."""
     reading: Reading
     stating: slice
     """The tokens that state the point."""

@@ -1,4 +1,4 @@
-"""An edit to the code under a costly result, or to the result itself, is for the user to decide on."""
+"""After an edit to a costly result or to its code, the user decides whether to keep that result."""
 
 import shlex
 from collections import defaultdict

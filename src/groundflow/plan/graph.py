@@ -67,7 +67,7 @@ class Targets(NamedTuple):
 
 
 class Plan:
-    """Reads no file and uses no network."""
+    """A config's jobs. Listing them hashes no file and uses no network."""
 
     def __init__(self, config: Config, rules: Iterable[Rule], targets: Sequence[Targets]) -> None:
         self.config, self.targets = config, targets

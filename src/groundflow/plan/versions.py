@@ -1,7 +1,7 @@
 """Each stage's version. Raise one when the stage gives another output for the same inputs and settings.
 
 That makes every user compute the stage again, so say in the changelog what reruns and why. A stage that is not listed
-is at version 1.
+is at version 1. `generators`, `re-ranking` and `zoom` are not stages: each covers some jobs of `predict`.
 """
 
 VERSIONS: dict[str, int] = {

@@ -46,7 +46,7 @@ class Wanted(NamedTuple):
     grid: Grid
     tokens: int
     rows: int
-    """Of the hidden size, that will be stored."""
+    """How many vectors of the hidden size will be stored."""
     origin: Any
     """What `load` needs to find it, such as its image's path."""
 

@@ -16,7 +16,7 @@ from groundflow.probing.transcripts import shared_words, transcribe
 from groundflow.probing.views import Spot, view_batches
 
 QUESTION = 'Is {} the one to click for the instruction "{}"?'
-# Of a transcript's score, the part that is read-back's. It orders the cases that share no word, such as icons.
+# The weight of read-back in a transcript's score. It orders the cases that share no word, such as icons.
 READ_BACK_SHARE = 0.2
 
 
@@ -79,5 +79,5 @@ def trusted_judge(settings: ProberSettings, model: Path, audit: Path) -> Judge:
 
 
 def _squashed(gains: NDArray) -> list[float]:
-    """A half is an instruction that its view makes no likelier than a blank one does."""
+    """From gains to scores. 0.5 means that the view makes the instruction no likelier than a blank view does."""
     return expit(gains.tolist()).tolist()

@@ -42,7 +42,7 @@ class Answers(NamedTuple):
     no: NDArray[np.float32]
     """`yes` and `no` sum to 1."""
     share: NDArray[np.float32]
-    """Of all probability, what the two hold. Where it is low, the model wanted to say something else."""
+    """The probability of both words before scaling. If it is low, the model wanted to say something else."""
 
 
 class Prober:

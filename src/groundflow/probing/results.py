@@ -41,7 +41,7 @@ class ProberAudit(msgspec.Struct, frozen=True, kw_only=True):
     auroc_interval: tuple[float, float] | None = None
     threshold: float | None = None
     accuracy: float | None = None
-    """Of the threshold, on the examples that did not fit it. Right and wrong clicks weigh the same."""
+    """The threshold's accuracy on examples that were not used to choose it. Right and wrong clicks weigh the same."""
     right: int = 0
     wrong: int = 0
     fit_examples: int = 0

@@ -37,7 +37,7 @@ class Charts:
             self.order.sort(key=lambda name: -fmean(rates[name] or [0]))
         of_groups = dict(zip(self.order, cycle(PALETTE)))
         self.colours = {name: of_groups[group] for name, group in self.group.items()} | of_groups
-        """Of each experiment and each group."""
+        """The colour of each experiment and each group."""
 
     def accuracy_by_size(self, ranking: Ranking) -> Chart | None:
         sizes = ranking.runs[0].metrics.breakdowns.get(SIZE_TABLE, {})

@@ -14,7 +14,7 @@ def count(number: int | None, noun: str = "") -> str:
 
 
 def mean_count(number: float) -> str:
-    """Of one run it is whole, and of several it may not be."""
+    """A mean of counts, with a decimal only if it is not whole."""
     return f"{number:,.1f}".removesuffix(".0")
 
 

@@ -21,7 +21,7 @@ from groundflow.report.summary import write_groups, write_summary
 from groundflow.report.terminal import write_text
 from groundflow.report.warnings import list_warnings
 
-# The page stays under 25 MB. The last one is for the style, the script and the pictures' places.
+# The page stays under 25 MB. The last megabyte is for the style, the script and the pictures' places.
 PAGE_BYTES = 24_000_000
 PICTURE_BYTES = 16_000_000
 AUDIT_PICTURE_BYTES = 4_000_000

@@ -23,7 +23,7 @@ class Comparison:
     first: Group
     second: Group
     test: Difference
-    """Of the first against the second."""
+    """The first group against the second."""
     adjusted_p: float
     """Allows for the number of pairs."""
 
@@ -46,7 +46,7 @@ class Ranking:
     """Best first."""
     experiments: Experiments
     pairs: int
-    """Of groups, over all benchmarks. Untested pairs count too, since the scores chose which ones are tested."""
+    """The pairs of groups on all benchmarks. Untested pairs count too, since the scores chose which are tested."""
 
     @property
     def best(self) -> Group:

@@ -24,7 +24,7 @@ WHOLE_SIDE = 1024
 """A screenshot up to this size is kept whole, and its close-ups cost nothing more."""
 SMALL_SIDE = 640
 FEW_SCREENSHOTS = 100
-"""Of more than these, the large ones are reduced to SMALL_SIDE."""
+"""With more screenshots than this, the large ones are reduced to SMALL_SIDE."""
 CLOSE_UP = (288, 144)
 TEXT_LIMIT = 400
 BATCH = 16

@@ -14,7 +14,7 @@ FIRST_ROWS = 12
 """The other rows of a long table are folded away."""
 MOST_JOBS = 5000
 MOST_ROWS = 100
-"""Of a table on the page. The CSV files have every row."""
+"""The most rows of a table on the page. The CSV files have every row."""
 PRINTED_ORDER = ("mobile", "desktop", "web", "Dev", "Creative", "CAD", "Scientific", "Office", "OS", "text", "icon")
 
 

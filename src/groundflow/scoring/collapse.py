@@ -12,10 +12,10 @@ from groundflow.data.predictions import Prediction
 from groundflow.scoring.misses import covers_centre, has_empty_mask
 
 SHARE = 0.8
-"""Of the masks, or of the pairs of clicks."""
+"""A model has collapsed if this share of its masks is empty, or of its pairs of clicks is alike."""
 FEWEST_PAIRS = 3
 SAME_PLACE = 0.01
-"""Of the screenshot's width and height."""
+"""Two clicks are alike within this share of the screenshot's width and height."""
 
 
 class Collapse(StrEnum):

@@ -38,7 +38,7 @@ def cluster_sums(values: Sequence[int], screenshots: Sequence[str]) -> tuple[NDA
 
 
 def clustered_variance(sums: NDArray[np.int64], sizes: NDArray[np.int64]) -> float:
-    """Of the mean over examples. Needs two screenshots."""
+    """The variance of the mean over examples. Needs two screenshots."""
     residuals = sums - sizes * (sums.sum() / sizes.sum())
     return float(residuals @ residuals / sizes.sum() ** 2 * len(sizes) / (len(sizes) - 1))
 

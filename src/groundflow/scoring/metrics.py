@@ -38,7 +38,7 @@ class Metrics(Tally, kw_only=True):
     """Examples without a prediction. They are misses, even where a refusal would be right."""
     no_click: int
     unparsed: int = 0
-    """Of those without a click, the answers whose text could not be read. They are misses in the same way."""
+    """The answers in `no_click` whose text could not be read. They are misses, even where a refusal would be right."""
     odd_boxes: int = 0
     """Examples whose box leaves the image or has no area. They count like any other."""
     chance: float | None
@@ -51,7 +51,7 @@ class Metrics(Tally, kw_only=True):
     without_leaked: Tally | None
     breakdowns: dict[str, dict[str, Tally]]
     means: dict[str, float]
-    """Of each table's rows, unweighted."""
+    """The unweighted mean of each table's rows."""
     coverage: list[CoveragePoint]
 
 

@@ -20,7 +20,7 @@ class MeanScore(NamedTuple):
 
 
 def mean_score(tallies: Sequence[Tally]) -> MeanScore:
-    """Of the same examples, of which there is at least one."""
+    """The tallies must count the same examples, and at least one."""
     runs, examples = len(tallies), tallies[0].examples
     hits = sum(tally.hits for tally in tallies) / runs
     mean = hits / examples

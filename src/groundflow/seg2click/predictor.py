@@ -30,7 +30,7 @@ from groundflow.seg2click.dialogue import DialogueBuilder
 from groundflow.seg2click.manifest import read_manifest, system_prompt_for
 from groundflow.seg2click.pointers import TOKENS
 
-# Attention between instructions is masked, not skipped, so its cost grows with the square of their number.
+# Bounds the memory of one forward pass.
 INSTRUCTIONS_A_PASS = 128
 
 
@@ -77,7 +77,7 @@ class Predictor:
         backbone = load_backbone(folder, max_pixels=max_pixels, precision=precision, device=device)
         processor = backbone.processor
         for name in TOKENS:
-            processor.token(name)
+            processor.token(name)  # Refuses a tokenizer that lacks it.
         if manifest.hidden_size != processor.hidden_size:
             raise UserError(
                 f"{path}: its decoder is {manifest.hidden_size} wide, but its backbone {processor.hidden_size}. "

@@ -1,1 +1,1 @@
-"""A trained model put to work: its server, its model card, and a copy to hand on."""
+"""A trained model's HTTP server and model card."""

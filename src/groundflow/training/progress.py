@@ -14,7 +14,7 @@ SNAPSHOTS = "snapshots"
 
 class Progress(msgspec.Struct):
     fingerprint: str
-    """Of the data. In version 1 it covered the settings too, and so is not compared."""
+    """The digest of the data. In version 1 it covered the settings too, and so is not compared."""
     losses: list[float] = []
     """One for each step taken."""
     validation: list[tuple[int, float]] = []

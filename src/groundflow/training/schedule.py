@@ -32,9 +32,9 @@ class Pack:
 
     draws: list[Draw]
     weight: float
-    """Of their summed loss. Zero in a pack that only keeps a rank in step with the others."""
+    """The factor on their summed loss. Zero in a pack that only keeps a rank in step with the others."""
     last: bool
-    """Of this rank's packs in the step."""
+    """Whether it is this rank's last pack in the step."""
 
 
 @dataclass(frozen=True)

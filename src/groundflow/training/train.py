@@ -42,7 +42,7 @@ def train(
 ) -> None:
     """`manifest_folder` is None where no prefeatures are stored.
 
-    `make_generator` validates written answers. It is handed in, so that a mask model rests on no code of generation's.
+    `make_generator` validates written answers. It is passed in, so that a mask model's key holds no generation code.
     """
     shards = read_shard_list(store, manifest_folder) if manifest_folder else []
     loader = BatchLoader.of(experiment, backbone, selection, sources, shards, weights)

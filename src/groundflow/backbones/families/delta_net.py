@@ -43,7 +43,7 @@ class ForestDeltaNet(Qwen3_5GatedDeltaNet):
         return self.out_proj(self.norm(attended, gate).flatten(2))
 
     def _convolve_trunks(self, mixed: Tensor, forest: Forest) -> list[Tensor]:
-        """Zeros keep them apart."""
+        """Zeros between the trunks keep each from seeing the one before it."""
         zeros = mixed.new_zeros(1, self.conv_kernel_size - 1, mixed.shape[2])
         spread = [part for trunk in mixed.split(forest.lengths, dim=1) for part in (zeros, trunk)]
         convolved = self.convolve(torch.cat(spread, dim=1))

@@ -86,7 +86,7 @@ class SmolVLMProcessor(Processor):
 
     @property
     def _trained_here(self) -> bool:
-        """Then it has learnt the tiles of `pixels`."""
+        """A model that groundflow trained expects the tiles that `pixels` makes."""
         return hasattr(self.config, RECORDED_BUDGET)
 
     def _own_size(self, most_tiles: int = MAX_TILES_A_SIDE) -> dict[str, int]:

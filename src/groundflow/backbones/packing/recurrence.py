@@ -36,7 +36,7 @@ class PaddedRuns(NamedTuple):
     rows: int
     chunk: int
     width: int
-    """Of a row: a whole number of chunks."""
+    """The length of a row, which is a whole number of chunks."""
     places: NDArray[np.int64]
     """Where the runs' tokens are in the flattened batch."""
 

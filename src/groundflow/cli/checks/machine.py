@@ -91,7 +91,7 @@ def check_disk(config: Config, models: Models, sources: dict[str, SourceEstimate
 
 
 def _capabilities(config: Config, on_slurm: bool) -> dict[str, tuple[int, int]]:
-    """Of this machine's GPUs; or of the cluster's, as far as the config's names tell."""
+    """The compute capability of each local GPU, or on Slurm of each kind of GPU that the config names."""
     if not on_slurm:
         return {
             torch.cuda.get_device_name(n): torch.cuda.get_device_capability(n) for n in range(torch.cuda.device_count())

@@ -96,7 +96,7 @@ def _check_fit(user: str, settings: ModelSettings, folder: Path, size: int, mode
 
 
 def _check_weights(folder: Path) -> int:
-    """Returns their size."""
+    """Returns the size of the weight files, in bytes."""
     check_supported(folder)
     if not (files := weight_files(Path(base_name(folder) or folder))):
         raise UserError(f"{folder} {NO_SAFETENSORS}")

@@ -78,7 +78,7 @@ async def remove_existing_output(original: Callable[..., Any], job: Any) -> None
 
 
 async def cleanup(original: Callable[..., Any], job: Any, *args: Any, **kwargs: Any) -> None:
-    """After a failure too."""
+    """A result stays linked after its job has failed, too."""
 
 
 def reset_params_and_resources(original: Callable[..., Any], job: Any) -> None:

@@ -72,7 +72,7 @@ def read_label_studio(row: Row, finder: Finder) -> Entry:
 
 
 def _task_results(task: Row, entry: Entry) -> list[Row]:
-    """Of the task's first annotation that was not skipped."""
+    """The results of the task's first annotation that was not skipped."""
     chosen: list[Row] = []
     for annotation in filter(lambda one: isinstance(one, dict), task["annotations"]):
         results = annotation.get("result")

@@ -38,7 +38,7 @@ def reads(w: Wildcards) -> Output | NotInKey:
 
 
 def shared_reads(w: Wildcards) -> list[Output]:
-    """Of all the experiments that this one extracts for. Empty if one of them reads everything."""
+    """What each experiment that shares this extraction reads. Empty if one of them reads everything."""
     lists = [_reads(w.config, name) for name in _seeing_the_same(w)]
     return list(filter(None, lists)) if all(lists) else []
 
