@@ -76,11 +76,11 @@ def versions(w: Wildcards) -> dict[str, int]:
     writes = isinstance(model, GeneratorExperiment) or (
         isinstance(model, TrainedExperiment) and model.objective != "mask"
     )
-    refined = isinstance(experiment, RefinedExperiment)
+    refined = experiment if isinstance(experiment, RefinedExperiment) else None
     parts = {
         "generators": writes,
-        "re-ranking": refined and experiment.rerank,
-        "zoom": refined and experiment.zoom and isinstance(model, TrainedExperiment | CheckpointExperiment),
+        "re-ranking": refined and refined.rerank,
+        "zoom": refined and refined.zoom and isinstance(model, TrainedExperiment | CheckpointExperiment),
     }
     return {name: number for part in parts if parts[part] for name, number in part_version(part).items()}
 
