@@ -9,6 +9,7 @@ from groundflow.seg2click.attention import read_dialogues
 from groundflow.seg2click.dialogue import DialogueBuilder
 from groundflow.seg2click.embeddings import add_pointer_tokens
 from groundflow.seg2click.loss import mask_losses
+from groundflow.training.execution import Block
 from tests.runs import colour_screen, prepared_run, tiny_experiment
 from tests.tiny_models import FAMILIES
 from tests.training.gradients import assert_same, loss_and_gradients
@@ -37,6 +38,19 @@ def test_the_maps_are_transformers_own_attention_weights(family, tiny_backbone):
             seen = weights[:, len(opening) :, : opening.image_slots.max() + 1]
             expected = (seen / seen.sum(2, keepdim=True)).mean(1)[:, opening.image_slots].T
             torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-3)
+
+
+def test_each_block_is_called_alike_and_a_recomputed_one_adds_no_heads(tiny_backbone):
+    backbone = load_backbone(tiny_backbone("smolvlm"), precision="fp32", device="cpu").requires_grad_()
+    blocks, lengths, heads = backbone.text_model.layers, [], []
+    for block in blocks:
+        Block(block, True, compiled=False)
+        block.self_attn.register_forward_pre_hook(
+            lambda _, __, options: lengths.append(len(options["heads"])), with_kwargs=True
+        )
+    [states] = backbone.language([backbone.processor.text(["save the file"])], [None], heads=heads)
+    states.sum().backward()
+    assert lengths == [0] * 2 * len(blocks) and len(heads) == len(blocks)
 
 
 def eager_weights(backbone, prompt, vision):

@@ -107,7 +107,11 @@ class Backbone(nn.Module, ABC):
         rotary = text.rotary_emb(states, positions[:, None] if len(positions) > 1 else positions)
         for number in range(start, len(text.layers) if stop is None else stop):
             block = text.layers[number]
-            states = block(states, position_embeddings=rotary, attention_mask=None, forest=forest, heads=heads)
+            # Empty whenever the block runs or is recomputed: each length of the list would be compiled anew.
+            own: list[Heads] | None = None if heads is None else []
+            states = block(states, position_embeddings=rotary, attention_mask=None, forest=forest, heads=own)
+            if heads is not None and own:
+                heads.append(own.pop())
             if number < len(deepstack):
                 states = states.index_add(1, forest.image_slots, self._joined(deepstack[number])[None])
         if stop is None:
