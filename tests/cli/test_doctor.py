@@ -108,6 +108,18 @@ def test_prefeatures_that_outgrow_the_disk_are_foreseen(project, capsys):
     assert "set `prefeatures: false`" in doctor(project, capsys)[1]
 
 
+def test_stored_attention_maps_count_towards_the_disk(project, capsys):
+    project.configure(sources={"mine": project.add_data("mine", 200) | {"expected_records": 10**9}})
+    sizes = []
+    for reads in (False, True):
+        project.configure(experiments={"fast": {"freeze": "all", "read_attention": reads}})
+        sizes += re.findall(r"prefeatures take about ([\d,.]+) GB", doctor(project, capsys)[1])
+    plain, with_maps = (float(size.replace(",", "")) for size in sizes)
+    text = json.loads((project / "tiny/config.json").read_text())["text_config"]
+    heads = text["num_hidden_layers"] * text["num_attention_heads"]
+    assert with_maps / plain == pytest.approx(1 + heads / (2 * text["hidden_size"]), rel=1e-3)
+
+
 def test_a_cluster_check_names_the_missing_kernels_and_sbatch(project, capsys, tiny_backbone, monkeypatch):
     project.configure(experiments={"fast": {"backbone": str(tiny_backbone("qwen3_5"))}})
     monkeypatch.setenv("PATH", str(project.folder))

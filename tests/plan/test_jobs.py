@@ -10,12 +10,14 @@ import yaml
 
 from groundflow.cache.record import Origin
 from groundflow.cluster.resources import allot, section_for, slurm_resources, threads_for
+from groundflow.config.probing import RefinedExperiment
 from groundflow.config.training import TrainedExperiment
 from groundflow.errors import UserError
 from groundflow.plan import version_1
 from groundflow.plan.arguments import Call, FeatureKey
 from groundflow.plan.defaults import resolved
 from groundflow.plan.recipe import Recipe
+from groundflow.plan.staleness import Staleness
 from tests.project import plan_of
 
 EVERY_KIND = """
@@ -178,3 +180,30 @@ def test_a_split_of_the_first_release_counts_as_made_with_its_runs_seed(validati
         stage="select_records", key="k", job=recipe.job, inputs={}, settings={"experiment.seed": 7}, modules={}
     )
     assert any(recipe.changes(version_1.translated(old, recipe))) != kept
+
+
+@pytest.mark.parametrize("zoom", [False, True])
+def test_the_first_releases_crop_size_counts_only_where_it_zoomed(zoom):
+    recipe = Recipe("predict/x/pro/0")
+    recipe.add("load.experiment", RefinedExperiment(refine="x", zoom=zoom, abstain_below=0.5))
+    settings = recipe.settings | {"load.experiment.zoom_size": 1024}
+    old = Origin(stage="predict", key="k", job=recipe.job, inputs={}, settings=settings, modules={})
+    assert any(recipe.changes(version_1.translated(old, recipe))) == zoom
+
+
+def test_a_sources_folder_that_has_a_test_split_too_is_refused(tmp_path):
+    (data := tmp_path / "hub/data").mkdir(parents=True)
+    for name in ("train-00000-of-00001", "latest", "test-00000-of-00001"):
+        (data / f"{name}.jsonl").write_text("{}")
+
+    def state(path, job="convert/hub"):
+        hub = {"path": str(path), "images": str(data)}
+        (tmp_path / "my.yaml").write_text(yaml.safe_dump({"sources": {"hub": hub}, "benchmarks": {"hub": hub}}))
+        return Staleness(plan_of(tmp_path / "my.yaml")).state_or_fault(job).why
+
+    assert "test-00000-of-00001.jsonl would be trained on too" in (refusal := state(data.parent))
+    for glob in (data / "*train*", data / "*"):
+        assert str(glob) in refusal and state(glob) == "has not run"
+    assert state(data.parent, "read_benchmark/hub") == "has not run"
+    (data / "test-00000-of-00001.jsonl").unlink()
+    assert state(data.parent) == "has not run"

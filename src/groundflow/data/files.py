@@ -12,6 +12,8 @@ from groundflow.errors import UserError
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".parquet", ".csv", ".tsv")
 _WILDCARD = re.compile(r"[*?[]")
+_TRAINING = re.compile(r"(?<![a-z])train", re.IGNORECASE)
+_HELD_OUT = re.compile(r"(?<![a-z])(test(ing)?|val(id(ation)?)?|dev|eval(uation)?)(?![a-z])", re.IGNORECASE)
 
 
 def listed(path: Path | list[Path] | None) -> list[Path]:
@@ -27,6 +29,22 @@ def annotation_files(path: Path | list[Path] | None) -> list[Path]:
                 raise UserError(f"`path` names {file} twice. Name it once; a source's `weight` repeats its records.")
             files[real] = file
     return list(files.values())
+
+
+def training_files(path: Path | list[Path] | None) -> list[Path]:
+    """A source's `annotation_files`. A held-out split is trained on only if it is asked for, by name or by a glob."""
+    for folder in filter(Path.is_dir, listed(path)):
+        files = _files_of(folder)
+        training = [found[0] for file in files if (found := _TRAINING.search(file.stem))]
+        held_out = [file for file in files if _HELD_OUT.search(file.stem) and not _TRAINING.search(file.stem)]
+        if training and held_out:
+            place = held_out[0].parent
+            raise UserError(
+                f"The folder {folder} has several splits, so {held_out[0].name} would be trained on too. "
+                f"In the source's `path`, name the training files as {place / f'*{training[0]}*'}, "
+                f"or all the files as {place / '*'}."
+            )
+    return annotation_files(path)
 
 
 def merged_files(files: Sequence[Path]) -> list[Path]:

@@ -28,6 +28,8 @@ def translated(origin: Origin, recipe: Recipe) -> Origin:
     settings |= {name: default for name, default in _defaults(settings, recipe).items() if not settings.get(name, True)}
     if origin.stage == "select_records":
         settings["experiment.validation_seed"] = settings["experiment.seed"]
+    if settings.get("load.experiment.zoom") is False:  # The crop's size, which has a new default, played no part.
+        settings["load.experiment.zoom_size"] = recipe.settings.get("load.experiment.zoom_size")
     scores = sorted(name for name in origin.inputs if name.startswith("label_scores."))
     renamed = {name: f"label_scores.{number}" for number, name in enumerate(scores)}
     inputs = {renamed.get(name, name): value for name, value in origin.inputs.items() if name not in _REPEATED_INPUTS}

@@ -17,7 +17,7 @@ from groundflow.config.root import Config
 from groundflow.data.benchmarks.prepare import write_examples
 from groundflow.data.boxes import Size
 from groundflow.data.convert import convert, index_records
-from groundflow.data.files import annotation_files, images_folder, listed
+from groundflow.data.files import annotation_files, images_folder, listed, training_files
 from groundflow.data.finish import finish_source
 from groundflow.data.imported import import_predictions
 from groundflow.data.inspection import glance_at_images
@@ -41,6 +41,8 @@ class SourceEstimate:
 
     records: int
     sizes: list[Size]
+    targets: list[int]
+    """Of the same records."""
 
 
 def check_data(config: Config, findings: Findings) -> dict[str, SourceEstimate]:
@@ -77,7 +79,7 @@ def _scratch() -> Iterator[Path]:
 
 
 def _check_source(name: str, source: SourceSettings, out: Path, findings: Findings) -> SourceEstimate:
-    files, records, index = annotation_files(source.path), out / "records.jsonl", out / "records.jsonl.idx"
+    files, records, index = training_files(source.path), out / "records.jsonl", out / "records.jsonl.idx"
     expected, limit = source.expected_records, max(RECORDS_TRIED // len(files), FEWEST_OF_A_FILE)
     convert(files, source.layout, source.fields, source.boxes, out, limit)
     counts = msgspec.json.decode((out / "files.json").read_bytes())
@@ -110,8 +112,9 @@ def _check_source(name: str, source: SourceSettings, out: Path, findings: Findin
         findings.ok(f"{tried} can be trained on")
     if summary.dropped:
         findings.warn(f"some boxes or points of {tried} will not be trained on: {list_counts(summary.dropped)}")
-    sizes = [(sample.width, sample.height) for sample in iter_jsonl(out / "samples.jsonl", Sample)]
-    return SourceEstimate((expected or sum(totals)) if is_part else summary.records, sizes)
+    samples = list(iter_jsonl(out / "samples.jsonl", Sample))
+    sizes, targets = [(each.width, each.height) for each in samples], [len(each.boxes) for each in samples]
+    return SourceEstimate((expected or sum(totals)) if is_part else summary.records, sizes, targets)
 
 
 def _fewest_rejected(rejected: Path, counts: list[int], totals: list[int]) -> float:

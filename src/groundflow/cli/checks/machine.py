@@ -138,5 +138,7 @@ def _prefeature_bytes(
         sizes[vision] = level * (1 + processor.deepstack_levels)
         if experiment.stores_language:
             prompts = experiment.independent_queries, experiment.system_prompt, experiment.max_targets
-            sizes[*vision, experiment.freeze, *prompts] = level
+            maps = processor.attention_heads * experiment.read_attention
+            targets = mean(min(count, experiment.max_targets or count) for count in sources[source].targets)
+            sizes[*vision, experiment.freeze, *prompts, maps] = level + tokens * targets * maps * BF16_BYTES
     return sizes

@@ -1,6 +1,7 @@
 """For rules/data.smk."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from itertools import product
@@ -12,7 +13,7 @@ from groundflow.cache.digests import sha256_value
 from groundflow.cache.store import MEMO
 from groundflow.config.data import BenchmarkSettings, SourceSettings
 from groundflow.config.root import Config
-from groundflow.data.files import annotation_files, images_folder, listed, named_paths
+from groundflow.data.files import annotation_files, images_folder, listed, named_paths, training_files
 from groundflow.plan.arguments import Call, File, FromDisk, Images, NotInKey, Output
 from groundflow.plan.graph import Wildcards
 from groundflow.plan.inputs import paths
@@ -25,15 +26,17 @@ def source(w: Wildcards) -> SourceSettings:
 
 
 def source_files(w: Wildcards) -> list[Path | Output] | FromDisk:
-    return annotations(w.config, source(w).path)
+    return annotations(w.config, source(w).path, training_files)
 
 
-def annotations(config: Config, path: Path | list[Path] | None) -> list[Path | Output] | FromDisk:
+def annotations(
+    config: Config, path: Path | list[Path] | None, files_of: Callable[[Path], list[Path]] = annotation_files
+) -> list[Path | Output] | FromDisk:
     """The files that a `path` stands for, in order."""
     found = [paths.made_here(config, one) or one for one in listed(path)]
     if all(isinstance(one, Output) for one in found):
         return found
-    return FromDisk(partial(_files, found), tuple(one for one in found if isinstance(one, Path)))
+    return FromDisk(partial(_files, found, files_of), tuple(one for one in found if isinstance(one, Path)))
 
 
 def source_images(w: Wildcards) -> Output | FromDisk:
@@ -112,8 +115,8 @@ def _is_made_here(config: Config, settings: SourceSettings | BenchmarkSettings) 
     return any(paths.made_here(config, path) for path in listed(settings.path))
 
 
-def _files(found: list[Path | Output]) -> list[File | Output]:
-    files = ([one] if isinstance(one, Output) else map(File, annotation_files(one)) for one in found)
+def _files(found: list[Path | Output], files_of: Callable[[Path], list[Path]]) -> list[File | Output]:
+    files = ([one] if isinstance(one, Output) else map(File, files_of(one)) for one in found)
     return [file for some in files for file in some]
 
 
