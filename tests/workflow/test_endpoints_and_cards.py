@@ -28,8 +28,8 @@ def test_an_endpoint_resumes_after_an_outage_and_leaks_no_key(tmp_path):
 
         project.configure(experiments={"api": {"concurrency": 4}, "close": {"refine": "api", "zoom": True}})
         project.run("all")
-        # Three answers were kept, and zoom finds these screens too small for a second look.
-        assert len(server.requests) == 4 + 3 + 6
+        # Three answers were kept, and zoom reuses all six and finds the screens too small for a second look.
+        assert len(server.requests) == 4 + 3
     metrics = json.loads((project / "results/eval/api/held/metrics.json").read_text())
     assert (metrics["examples"], metrics["hits"], metrics["unparsed"]) == (6, 5, 1)
     assert "No idea, [key]." in (project / "results/eval/api/held/predictions.jsonl").read_text()

@@ -87,9 +87,8 @@ def test_moving_touching_and_settings_that_change_no_result_train_nothing(projec
     with (code / "seg2click/loss.py").open("a") as file:
         file.write("CHANGED = 1\n")
     stale = project.stale()
-    assert stale["select_records/fast"] == "code changed: seg2click/loss.py" and "train_model/fast" in stale
-    assert stale["extract_vision/fast/0"] == "waits for list_reads/fast"
-    assert not [job for job in stale if job.startswith(("convert", "verify"))]
+    assert stale["train_model/fast"] == "code changed: seg2click/loss.py"
+    assert not [job for job in stale if job.startswith(("convert", "verify", "select", "extract"))]
 
 
 def test_a_setting_retrains_and_going_back_brings_the_model_back(project):
