@@ -75,7 +75,7 @@ def _combined(first: Click, second: Click, window: Window, screen: tuple[int, in
     if not (regions := top_regions(agreement**2, (right - left, bottom - top), 1)):
         return click
     confidence = float((far + near).flat[agreement.argmax()]) / 2
-    return replace(click, x=left + regions[0].x, y=top + regions[0].y, confidence=confidence, method="both looks")
+    return Click(left + regions[0].x, top + regions[0].y, confidence, "both looks, zoomed", click.mask)
 
 
 def _in_window(mask: Mask, window: Window, screen: tuple[int, int], shape: tuple[int, ...]) -> Mask:
