@@ -18,8 +18,8 @@ from benchmarks.reference import IMAGE, LORA, MAX_PIXELS, MIN_PIXELS, empty_thou
 from benchmarks.timed_training import as_in_training, our_steps, prepared
 from benchmarks.training import epochs
 from benchmarks.workload import Screen, Workload
-from groundflow.backbones.loading import load_processor
 from groundflow.backbones.packing.prefetch import default_workers
+from groundflow.backbones.processor import load_processor
 from groundflow.generation.coordinates import space_of
 from groundflow.seg2click.dialogue import SYSTEM_PROMPT
 

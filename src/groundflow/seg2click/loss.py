@@ -38,10 +38,11 @@ def mask_losses(logits: Tensor, bounds: Tensor, location_weight: float = 0.0) ->
         return ((values * columns[:, None]).sum(2) * rows).sum(1)
 
     probabilities = logits.sigmoid()
-    cross_entropy = (total(softplus(logits)) - inside(logits)) / (height * width)
+    everywhere, in_box = total(softplus(logits)), inside(logits)
+    cross_entropy = (everywhere - in_box) / (height * width)
     area = ((x1 - x0) * (y1 - y0))[:, 0]
     dice = 1 - (2 * inside(probabilities) + 1) / (total(probabilities) + area + 1)
     losses = (cross_entropy + dice) / 2
     if location_weight:
-        losses = losses + location_weight * (logits.flatten(1).logsumexp(1) - inside(logits) / area - area.log())
+        losses = losses + location_weight * (logits.flatten(1).logsumexp(1) - in_box / area - area.log())
     return losses

@@ -92,8 +92,9 @@ def reset_params_and_resources(original: Callable[..., Any], job: Any) -> None:
 def is_local(original: Callable[..., Any], job: Any) -> bool:
     """A link is not worth a wait in the queue."""
     groundflow = job.rule.groundflow
-    if original(job) or not groundflow.workflow.is_main_process:
-        return original(job)
+    local = original(job)
+    if local or not groundflow.workflow.is_main_process:
+        return local
     return groundflow.job_of(job.rule, job.wildcards).name in groundflow.submission.only_linking
 
 
