@@ -13,6 +13,7 @@ from groundflow.grounders.refine import Refined
 from groundflow.grounders.zoom import window_around
 from groundflow.probing.judge import Judge
 from groundflow.probing.views import marked_view
+from groundflow.scoring.misses import has_empty_mask
 from groundflow.seg2click.click import click_from_mask
 from tests.plain import noise
 
@@ -103,6 +104,7 @@ def test_the_second_look(first, second, expected):
     [click] = refined(looks, zoom=True).ground(Image.new("RGB", (1000, 1000)), ["a"])
     assert looks.sizes[1] == (400, 400)
     assert (click.x, click.y) == pytest.approx(expected, abs=5) and 0 < click.confidence <= 1
+    assert has_empty_mask(click) == (max(first.max(), second.max()) < 0.5)
 
 
 def test_a_written_click_gets_a_wide_crop_and_the_second_answer():

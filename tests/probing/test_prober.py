@@ -9,7 +9,8 @@ from PIL import Image
 from groundflow.backbones.clips import Clip
 from groundflow.backbones.loading import load_backbone
 from groundflow.errors import UserError
-from groundflow.probing.prober import ANSWER_FORM, READ_BACK_LEAD, READ_BACK_QUESTION, Prober
+from groundflow.probing.prober import ANSWER_FORM, READ_BACK_LEAD, READ_BACK_QUESTION, RINGED, Prober
+from groundflow.probing.transcripts import LEAD, MAX_TOKENS, QUESTION, transcribe
 from tests.plain import noise, plain_inputs, plain_logits, plain_model
 from tests.tiny_models import FAMILIES
 
@@ -41,12 +42,22 @@ def test_both_probes_equal_transformers_forward_pass(tiny_backbone, family):
 
     space = "" if family.startswith("qwen") else " "
     scored = processor.encode([" the save button in this window"])
-    said = READ_BACK_QUESTION, f"{space}{READ_BACK_LEAD}Click", scored[:-1]
+    said = READ_BACK_QUESTION.format(RINGED), f"{space}{READ_BACK_LEAD}Click", scored[:-1]
     seen, blank = (
         plain_log_probabilities(model, processor, image, *said)[range(-len(scored), 0), scored].mean()
         for image in (VIEWS[1], Image.new("RGB", VIEWS[1].size, "grey"))
     )
     assert gains[1] == pytest.approx(float(seen - blank), abs=2e-4)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_transcript_is_what_transformers_writes(tiny_backbone, family):
+    prober, model = Prober(tiny_backbone(family), precision="fp32"), plain_model(tiny_backbone(family))
+    processor, lead, tokens = prober.backbone.processor, LEAD if family.startswith("qwen") else f" {LEAD}", []
+    while len(tokens) < MAX_TOKENS and processor.end_of_turn not in tokens:
+        tokens.append(int(plain_log_probabilities(model, processor, VIEWS[0], QUESTION, lead, tokens)[-1].argmax()))
+    written = processor.tokenizer.decode(tokens, skip_special_tokens=True).split('"')[0]
+    assert written and transcribe(prober, prober.encode(VIEWS))[0] == written
 
 
 @pytest.mark.parametrize("family", FAMILIES)

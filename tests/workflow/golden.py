@@ -23,8 +23,6 @@ UNRECORDED = re.compile(r"write_report|.*tensorboard/.*")
 NUMBER = re.compile(r"-?\d+\.\d+(?:e[-+]?\d+)?")
 # These are made of floats, whose last digits depend on the processor.
 OF_FLOATS = re.compile(r'[0-9a-f]{64}(?=\.safetensors)|(?<=safetensors": ")\w+|(?<="sha256": ")\w+')
-# An AUROC counts ranks, and the processor's rounding decides between the scores of equal views.
-OF_RANKS = re.compile(r"audit_prober|judge_clicks")
 MASK = re.compile(r'(?<="mask":")[^"]+')
 
 
@@ -88,12 +86,11 @@ def _summary(text, numbers):
     return [hashlib.sha256(text.encode()).hexdigest()[:16], *sums]
 
 
-def differences(job, old, new):
+def differences(old, new):
     """The files of one job that differ by more than rounding."""
-    tolerance = 2e-2 if OF_RANKS.match(job) else 2e-4
 
     def same(one, other):
-        close = (math.isclose(a, b, rel_tol=tolerance, abs_tol=1e-6) for a, b in zip(one[1:], other[1:], strict=False))
+        close = (math.isclose(a, b, rel_tol=2e-4, abs_tol=1e-6) for a, b in zip(one[1:], other[1:], strict=False))
         return one[0] == other[0] and all(close)
 
     names = {**old["files"], **new["files"]}
@@ -102,9 +99,7 @@ def differences(job, old, new):
 
 def unversioned_changes(golden, found):
     """The jobs whose output changed although their inputs and their version did not."""
-    changed = {
-        name: files for name in found if name in golden and (files := differences(name, golden[name], found[name]))
-    }
+    changed = {name: files for name in found if name in golden and (files := differences(golden[name], found[name]))}
     return {
         name: files
         for name, files in changed.items()

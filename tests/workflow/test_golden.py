@@ -17,7 +17,7 @@ def test_every_stage_gives_what_its_version_gave(tmp_path):
         for name in {**golden, **found}
         if name not in golden.keys() & found.keys()
         or golden[name]["versions"] != found[name]["versions"]
-        or differences(name, golden[name], found[name])
+        or differences(golden[name], found[name])
     ]
     assert not outdated, "run `python -m tests.workflow.golden`"
     stages = plan_of(tmp_path / "my.yaml").rules.keys() - {

@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 RERANKED = "re-ranked region"
 """The `method` of a click that the prober chose."""
+EMPTY_LOOKS = "both looks empty"
+EMPTY_MASK_METHODS = ("weighted centroid", "centre", EMPTY_LOOKS)
+"""How a `method` starts if the mask is nowhere as high as 0.5."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from groundflow.config.base import MIN_ZOOM_SIZE
-from groundflow.data.clicks import RERANKED, Click
+from groundflow.data.clicks import EMPTY_LOOKS, EMPTY_MASK_METHODS, RERANKED, Click
 from groundflow.data.predictions import as_stored
 from groundflow.grounders.base import Grounder
 from groundflow.seg2click.click import Mask, top_regions
@@ -75,7 +75,10 @@ def _combined(first: Click, second: Click, window: Window, screen: tuple[int, in
     if not (regions := top_regions(agreement**2, (right - left, bottom - top), 1)):
         return click
     confidence = float((far + near).flat[agreement.argmax()]) / 2
-    return Click(left + regions[0].x, top + regions[0].y, confidence, "both looks, zoomed", click.mask)
+    method = (
+        EMPTY_LOOKS if all(look.method.startswith(EMPTY_MASK_METHODS) for look in (first, second)) else "both looks"
+    )
+    return Click(left + regions[0].x, top + regions[0].y, confidence, f"{method}, zoomed", click.mask)
 
 
 def _in_window(mask: Mask, window: Window, screen: tuple[int, int], shape: tuple[int, ...]) -> Mask:

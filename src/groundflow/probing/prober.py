@@ -28,7 +28,8 @@ from groundflow.probing.loading import frozen_backbone
 from groundflow.probing.passes import Encoded, View, branch_states, by_view, encode, encode_each, states_after
 
 ANSWER_FORM = " Answer yes or no."
-READ_BACK_QUESTION = "What does the element in the red ring say? Write an instruction to click it."
+READ_BACK_QUESTION = "What does {} say? Write an instruction to click it."
+RINGED = "the element in the red ring"
 READ_BACK_LEAD = 'Instruction: "'
 # Words that fit any element. They are given and not scored, as their likelihood is only noise.
 ANY_CLICK = re.compile(r"(?:(?:click|tap|press|select)(?: on)?(?= +\S))?", re.IGNORECASE)
@@ -56,9 +57,11 @@ class Prober:
         precision: Precision = "auto",
         pack_tokens: int = 8192,
         crops: bool = False,
+        subject: str = RINGED,
     ) -> None:
-        """`crops` says that the views are small cut-outs, which are not scaled up to fill more tiles."""
-        self.crops = crops
+        """`crops` says that the views are small cut-outs, which are not scaled up to fill more tiles.
+        `subject` is what `read_back` asks about."""
+        self.crops, self.subject = crops, subject
         self.model, self.max_pixels, self.precision, self.pack_tokens = model, max_pixels, precision, pack_tokens
         self._encoded_blank = lru_cache(maxsize=8)(self._encode_blank)
 
@@ -127,7 +130,8 @@ class Prober:
         """A branch whose last states foretell the instruction, and the instruction's tokens."""
         processor = self.backbone.processor
         scored = ANY_CLICK.sub("", instruction, count=1)
-        given = self.answer_start(READ_BACK_QUESTION, READ_BACK_LEAD) + processor.encode([instruction[: -len(scored)]])
+        start = self.answer_start(READ_BACK_QUESTION.format(self.subject), READ_BACK_LEAD)
+        given = start + processor.encode([instruction[: -len(scored)]])
         tokens = processor.encode([scored])
         return given + tokens[:-1], tokens
 

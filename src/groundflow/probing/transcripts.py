@@ -8,7 +8,8 @@ from difflib import SequenceMatcher
 import numpy as np
 import torch
 
-from groundflow.probing.passes import Encoded, by_view, states_after
+from groundflow.backbones.prefix import CachedDecoding, read_prefix
+from groundflow.probing.passes import Encoded, by_view
 from groundflow.probing.prober import ANY_CLICK, Prober
 
 QUESTION, LEAD = "What text is in this image?", 'The text is "'
@@ -25,18 +26,20 @@ def transcribe(prober: Prober, views: Sequence[Encoded]) -> list[str]:
     backbone, distinct = prober.backbone, [view for view, _ in by_view(views)]
     head, decode = backbone.model.get_output_embeddings(), backbone.processor.tokenizer.decode
     start, written = prober.answer_start(QUESTION, LEAD), [list[int]() for _ in distinct]
-    going = list(range(len(distinct)))
-    while going:
-        branches = [start + tokens for tokens in written]
-        for number, states in states_after(backbone, [(distinct[n], [n]) for n in going], branches, prober.pack_tokens):
-            written[number].append(int(head(states[-1]).argmax()))
-        going = [
-            number
-            for number in going
-            if written[number][-1] != backbone.processor.end_of_turn
-            and len(written[number]) < MAX_TOKENS
-            and '"' not in decode(written[number])
-        ]
+    read = [read_prefix(backbone, view.opening.extend(start), view.vision) for view in distinct]
+    decoding = CachedDecoding(backbone.text_model, read)
+
+    def goes_on(tokens: list[int]) -> bool:
+        return len(tokens) < MAX_TOKENS and backbone.processor.end_of_turn not in tokens and '"' not in decode(tokens)
+
+    while True:
+        chosen = head(decoding.states).argmax(1)
+        for tokens, token in zip(written, chosen.tolist(), strict=True):
+            if goes_on(tokens):
+                tokens.append(token)
+        if not any(map(goes_on, written)):
+            break
+        decoding.advance(chosen)
     texts = {id(view): decode(tokens, skip_special_tokens=True) for view, tokens in zip(distinct, written, strict=True)}
     return [texts[id(view)].split('"')[0] for view in views]
 

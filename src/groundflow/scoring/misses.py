@@ -5,14 +5,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from enum import StrEnum
 
+from groundflow.data.clicks import EMPTY_MASK_METHODS
 from groundflow.data.examples import Example, Target
 from groundflow.data.predictions import Prediction
 
 NEAR_SHARE = 0.02
 """A miss is near within this share of the screenshot's diagonal: 44 pixels at 1920 × 1080."""
 NEAR_PIXELS = 10
-EMPTY_MASK_METHODS = ("weighted centroid", "centre")
-"""How a click is derived from a mask that is nowhere as high as 0.5."""
 
 
 class Miss(StrEnum):
