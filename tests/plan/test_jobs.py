@@ -191,7 +191,7 @@ def test_the_first_releases_crop_size_counts_only_where_it_zoomed(zoom):
     assert any(recipe.changes(version_1.translated(old, recipe))) == zoom
 
 
-def test_a_sources_folder_that_has_a_test_split_too_is_refused(tmp_path):
+def test_a_folder_with_a_training_and_a_test_split_is_refused(tmp_path):
     (data := tmp_path / "hub/data").mkdir(parents=True)
     for name in ("train-00000-of-00001", "latest", "test-00000-of-00001"):
         (data / f"{name}.jsonl").write_text("{}")
@@ -204,6 +204,7 @@ def test_a_sources_folder_that_has_a_test_split_too_is_refused(tmp_path):
     assert "test-00000-of-00001.jsonl would be trained on too" in (refusal := state(data.parent))
     for glob in (data / "*train*", data / "*"):
         assert str(glob) in refusal and state(glob) == "has not run"
-    assert state(data.parent, "read_benchmark/hub") == "has not run"
+    assert "train-00000-of-00001.jsonl would be scored too" in (refusal := state(data.parent, "read_benchmark/hub"))
+    assert str(data / "*test*") in refusal and state(data / "*test*", "read_benchmark/hub") == "has not run"
     (data / "test-00000-of-00001.jsonl").unlink()
     assert state(data.parent) == "has not run"

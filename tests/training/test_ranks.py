@@ -17,6 +17,12 @@ from groundflow.training.loop import TrainingLoop
 from groundflow.training.schedule import Packer, Schedule, Size
 from tests.runs import prepared_run, tiny_experiment
 
+VARIANTS = {
+    "mask": {},
+    "attention": {"read_attention": True, "location_loss": 1},
+    "coordinates": {"objective": "coordinates"},
+}
+
 
 @given(st.lists(st.integers(1, 900), min_size=1, max_size=40), st.integers(1, 5), st.sampled_from(["ddp", "zero2"]))
 def test_ranks_share_each_step_exactly_and_evenly(tokens, ranks, strategy):
@@ -49,7 +55,7 @@ def test_ranks_share_each_step_exactly_and_evenly(tokens, ranks, strategy):
 def alone(request, tiny_backbone, tmp_path_factory):
     """Five records to train on, so that one step leaves a rank with none."""
     settings = {"lora_dropout": 0, "max_steps": 5, "pack_tokens": 200, "validation_share": 0.2, "weight_decay": 0.1}
-    settings |= {"objective": request.param}
+    settings |= VARIANTS[request.param]
     run = prepared_run(tmp_path_factory.mktemp("ranks"), tiny_backbone("qwen3_5"), range(7), **settings)
     run.train()
     return run
@@ -58,7 +64,7 @@ def alone(request, tiny_backbone, tmp_path_factory):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("alone", "strategy"),
-    [("mask", "ddp"), ("mask", "zero2"), ("mask", "zero3"), ("coordinates", "zero3")],
+    [("mask", "ddp"), ("mask", "zero2"), ("mask", "zero3"), ("attention", "zero3"), ("coordinates", "zero3")],
     indirect=["alone"],
 )
 def test_two_ranks_take_over_from_one_and_end_where_it_does(alone, strategy):

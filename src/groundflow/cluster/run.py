@@ -1,5 +1,6 @@
 """One job, as `python -m groundflow.cluster.run ORDER`: builds its result unless the store has it, and links to it."""
 
+import gc
 import json
 import pickle
 import shutil
@@ -165,3 +166,4 @@ if __name__ == "__main__":
     causes.clear()
     with causes.recorded(when_stopped=requeue_if_preempted):
         run_order(given)
+    gc.freeze()  # Or Python would spend a second looking for garbage among torch's modules before it exits.

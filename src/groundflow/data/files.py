@@ -33,16 +33,24 @@ def annotation_files(path: Path | list[Path] | None) -> list[Path]:
 
 def training_files(path: Path | list[Path] | None) -> list[Path]:
     """A source's `annotation_files`. A held-out split is trained on only if it is asked for, by name or by a glob."""
+    return _files_of_split(path, _TRAINING, "trained on")
+
+
+def scored_files(path: Path | list[Path] | None) -> list[Path]:
+    """A benchmark's `annotation_files`. A training split is scored only if it is asked for."""
+    return _files_of_split(path, _HELD_OUT, "scored")
+
+
+def _files_of_split(path: Path | list[Path] | None, wanted: re.Pattern[str], use: str) -> list[Path]:
     for folder in filter(Path.is_dir, listed(path)):
-        files = _files_of(folder)
-        training = [found[0] for file in files if (found := _TRAINING.search(file.stem))]
-        held_out = [file for file in files if _HELD_OUT.search(file.stem) and not _TRAINING.search(file.stem)]
-        if training and held_out:
-            place = held_out[0].parent
+        splits = {file: _TRAINING.search(file.stem) or _HELD_OUT.search(file.stem) for file in _files_of(folder)}
+        names = [split[0] for split in splits.values() if split and split.re is wanted]
+        others = [file for file, split in splits.items() if split and split.re is not wanted]
+        if names and others:
+            place = others[0].parent
             raise UserError(
-                f"The folder {folder} has several splits, so {held_out[0].name} would be trained on too. "
-                f"In the source's `path`, name the training files as {place / f'*{training[0]}*'}, "
-                f"or all the files as {place / '*'}."
+                f"The folder {folder} has several splits, so {others[0].name} would be {use} too. "
+                f"In `path`, name one split as {place / f'*{names[0]}*'}, or all the files as {place / '*'}."
             )
     return annotation_files(path)
 

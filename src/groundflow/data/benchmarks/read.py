@@ -14,7 +14,7 @@ from groundflow.data.advice import list_fields
 from groundflow.data.boxes import DEFAULT_CONVENTION, BadRecord, Size
 from groundflow.data.examples import Target
 from groundflow.data.fields import ABSENT, Row, reach
-from groundflow.data.files import annotation_files, log_other_places
+from groundflow.data.files import log_other_places, scored_files
 from groundflow.data.layouts.entry import Entry, Mark
 from groundflow.data.layouts.published import crossed, table_rows
 from groundflow.data.layouts.reading import Reading
@@ -54,7 +54,7 @@ def read_annotations(settings: BenchmarkSettings, images: Path) -> Annotations:
     reading, found = Reading(settings.layout, settings.fields, images, is_benchmark=True), Annotations()
     stems: set[str] = set()
     log_other_places(settings.path)
-    for file, batches in reading.files(annotation_files(settings.path), settings.breakdowns):
+    for file, batches in reading.files(scored_files(settings.path), settings.breakdowns):
         stem, first = f"{file.parent.name}/{file.name}" if file.stem in stems else file.stem, len(found.by_id)
         for number, row in enumerate(chain.from_iterable(batches)):
             stems.add(file.stem)

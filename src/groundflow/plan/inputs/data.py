@@ -13,7 +13,7 @@ from groundflow.cache.digests import sha256_value
 from groundflow.cache.store import MEMO
 from groundflow.config.data import BenchmarkSettings, SourceSettings
 from groundflow.config.root import Config
-from groundflow.data.files import annotation_files, images_folder, listed, named_paths, training_files
+from groundflow.data.files import annotation_files, images_folder, listed, named_paths, scored_files, training_files
 from groundflow.plan.arguments import Call, File, FromDisk, Images, NotInKey, Output
 from groundflow.plan.graph import Wildcards
 from groundflow.plan.inputs import paths
@@ -75,7 +75,8 @@ def benchmark_files(w: Wildcards) -> dict[str, Any]:
         return {}
     # Examples without an id are named after their file.
     names = FromDisk(partial(_names, settings.path)) if not _is_made_here(w.config, settings) else None
-    return {"annotations": annotations(w.config, settings.path), "names": names, "images": _images(w.config, settings)}
+    files = annotations(w.config, settings.path, scored_files)
+    return {"annotations": files, "names": names, "images": _images(w.config, settings)}
 
 
 def holdout(w: Wildcards) -> list[Output]:
