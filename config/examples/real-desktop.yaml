@@ -1,7 +1,7 @@
 # Renders desktop-like pages, trains SmolVLM on them, and scores it on real screenshots that it has never seen.
 # It runs on a CPU, and needs Chromium and the `harvest` extra.
 screens:
-  widgets: {style: widgets, count: 200, seed: 1, viewports: [[1024, 768]], scales: [1]}
+  widgets: {style: widgets, count: 100, seed: 1, viewports: [[1024, 768]], scales: [1]}
 
 sources:
   widgets: {path: results/screens/widgets/screens.json, images: results/screens/widgets/images}
