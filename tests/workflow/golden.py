@@ -75,6 +75,7 @@ def summary(path):
         return _summary(base64.b64encode(path.read_bytes()).decode(), [])
     text = OF_FLOATS.sub("", MASK.sub("", path.read_text())) if path.name != "tokenizer.json" else path.read_text()
     text = re.sub(r'(vision|final|block-\d+)-\w{64}|"transformers_version": ".*"|"revision": ".*"', "", text)
+    text = text.replace('"local_files_only": true', '"local_files_only": false')  # It follows HF_HUB_OFFLINE.
     if path.name == "blobs.json":  # Shards are also cut by the clock.
         return _summary("", [])
     return _summary(NUMBER.sub("#", text), [float(number) for number in NUMBER.findall(text)])
