@@ -17,7 +17,7 @@ from benchmarks.measure import Measured, forget_peak, now, peak_gb, result
 from benchmarks.reference import IMAGE, LORA, MAX_PIXELS, MIN_PIXELS, empty_thought, plain_model
 from benchmarks.timed_training import as_in_training, our_steps, prepared
 from benchmarks.training import epochs
-from benchmarks.workload import Screen, Workload
+from benchmarks.workload import WARM_UP_STEPS, Screen, Workload
 from groundflow.backbones.packing.prefetch import default_workers
 from groundflow.backbones.processor import load_processor
 from groundflow.generation.coordinates import space_of
@@ -129,7 +129,7 @@ def their_steps(work: Workload, settings: Settings) -> Measured | None:
         trainer.train()
     except torch.OutOfMemoryError:
         return None
-    timed = clock.marks[work.warm_up_steps :]
+    timed = clock.marks[WARM_UP_STEPS:]
     return Measured((timed[-1] - timed[0]) / (len(timed) - 1), peak_gb())
 
 

@@ -70,7 +70,7 @@ class ReferenceTraining:
         return Gradients(loss, by_weight)
 
     def epoch(self, instructions: int) -> Measured:
-        """One step, from the first batch's arrival. Which batches fit is found beforehand, outside the time."""
+        """One step, from the first batch's arrival. Finding out which batches fit is the warm-up."""
         work = self.work
         order = random.Random(0).sample(work.screens, len(work.screens))
         groups = [order[at : at + self.batch_size] for at in range(0, len(order), self.batch_size)]
@@ -98,7 +98,7 @@ class ReferenceTraining:
     def _fitting(self, screens: list[Screen]) -> list[list[Screen]]:
         """A batch that does not fit is halved, and a record that does not fit alone checkpoints the vision tower."""
         if _mix(screens) not in self.fits:
-            self.fits[_mix(screens)] = not self.work.on_gpu or self._try(screens)
+            self.fits[_mix(screens)] = self._try(screens)
         if self.fits[_mix(screens)] or len(screens) == 1:
             return [screens]
         return self._fitting(screens[: len(screens) // 2]) + self._fitting(screens[len(screens) // 2 :])
@@ -106,14 +106,18 @@ class ReferenceTraining:
     def _try(self, screens: list[Screen]) -> bool:
         self._checkpoint(self.reference.model.model.visual, False)
         # With a margin for the optimizer's state.
-        torch.cuda.set_per_process_memory_fraction(0.93)
+        self._limit_memory(0.93)
         try:
             self.backward(load_batch(self.reference.inputs, 5, screens), 1)
         except torch.OutOfMemoryError:
             return False
         finally:
-            torch.cuda.set_per_process_memory_fraction(1.0)
+            self._limit_memory(1.0)
         return True
+
+    def _limit_memory(self, share: float) -> None:
+        if self.work.on_gpu:
+            torch.cuda.set_per_process_memory_fraction(share)
 
     @staticmethod
     def _checkpoint(part: torch.nn.Module, enabled: bool) -> None:

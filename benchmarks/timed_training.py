@@ -12,7 +12,7 @@ import torch
 
 from benchmarks.arithmetic import training_flops
 from benchmarks.measure import Measured, forget_peak, matrix_product_rate, now, peak_gb
-from benchmarks.workload import SIZES, Screen, Workload
+from benchmarks.workload import SIZES, WARM_UP_STEPS, Screen, Workload
 from groundflow.cache.record import NOTES_VARIABLE
 from groundflow.config.training import TrainedExperiment
 from groundflow.training.loop import TrainingLoop
@@ -69,14 +69,14 @@ def extraction(work: Workload) -> tuple[float, float]:
 
 
 def our_steps(work: Workload, run: Run) -> tuple[Measured, dict[str, float]]:
-    """The time of one step. The first steps, which on a GPU compile, are reported apart."""
+    """The time of one step. The warm-up is reported apart."""
     # Each is a process of its own in real use. Here, earlier graphs would count towards the limit of recompilations.
     torch.compiler.reset()
     forget_peak()
     loop = TimedLoop(run.loader(), run.folder("model"))
     loop.run()
-    (began, _), (start, waited_before), (end, waited) = (loop.marks[at] for at in (0, work.warm_up_steps, -1))
-    timed = list(loop.schedule.batches(work.warm_up_steps))
+    (began, _), (start, waited_before), (end, waited) = (loop.marks[at] for at in (0, WARM_UP_STEPS, -1))
+    timed = list(loop.schedule.batches(WARM_UP_STEPS))
     measured = Measured((end - start) / len(timed), peak_gb())
     dialogues = [loop.loader.objective.dialogue(loop.loader.view(draw).sample) for step in timed for draw in step]
     details = {

@@ -10,7 +10,7 @@ from benchmarks.agreement import compare, our_gradients
 from benchmarks.measure import Measured, forget_peak, result
 from benchmarks.reference_training import ReferenceTraining
 from benchmarks.timed_training import as_in_training, extraction, our_steps, prepared
-from benchmarks.workload import Workload, ordinary_sizes
+from benchmarks.workload import WARM_UP_STEPS, Workload, ordinary_sizes
 
 # Steps that are timed. Each is the whole workload.
 STEPS = {"none": 1, "vision": 1, "all": 4}
@@ -30,7 +30,7 @@ def run(work: Workload) -> Iterator[dict[str, Any]]:
 
 
 def epochs(work: Workload, cut: str) -> int:
-    return work.warm_up_steps + (GPU_STEPS if work.on_gpu else STEPS)[cut]
+    return WARM_UP_STEPS + (GPU_STEPS if work.on_gpu else STEPS)[cut]
 
 
 def against_the_reference(work: Workload, cuts: list[str]) -> Iterator[dict[str, Any]]:

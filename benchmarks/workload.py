@@ -21,6 +21,8 @@ SIZES = {"cuda": [(1080, 2400), (1920, 1080), (3840, 2160)], "cpu": [(768, 448)]
 # For holding gradients against a baseline's. No family resizes these, so both sides see the same pixels.
 CHECKED_SIZES = {"cuda": [(1120, 2240), (1792, 1120)], "cpu": [(224, 224)]}
 ORDINARY_MEGAPIXELS = {"cuda": (0.4, 2.2), "cpu": (0.2, 0.4)}
+# A GPU compiles in its first step, and a CPU touches its memory for the first time.
+WARM_UP_STEPS = 1
 WORDS = ["open", "close", "save", "settings", "search", "button", "menu", "icon", "window", "in", "this", "the"]
 
 
@@ -57,11 +59,6 @@ class Workload:
     def precision(self) -> str:
         """The precision that groundflow and the baseline both run in."""
         return resolve_precision("auto", self.device)
-
-    @property
-    def warm_up_steps(self) -> int:
-        """A CPU compiles nothing, and both sides have just run their check of agreement."""
-        return int(self.on_gpu)
 
     @property
     def warm_up_screens(self) -> list[Screen]:
