@@ -47,10 +47,8 @@ def element_view(image: Image.Image, x: float, y: float) -> Image.Image:
     surfaces = _surfaces(pixels)
     if not surfaces.any():  # as on a photograph
         return _laid_out([near.crop((x - 80, y - 28, x + 80, y + 28))], "white")
-    rows, columns = np.nonzero(surfaces)
-    nearest = np.argmin((rows - y) ** 2 + (columns - x) ** 2)
-    own = surfaces == surfaces[rows[nearest], columns[nearest]]
-    phrases, [extent] = _phrases(own, surfaces), _rects(own.astype(int))
+    own = surfaces == (surfaces[y, x] or _nearest_surface(surfaces, x, y))
+    phrases, [extent] = _phrases(own, surfaces), _rects(own.view(np.uint8))
     if extent.height <= CONTROL_HEIGHT and len(phrases) <= PHRASES_A_CONTROL:
         parts = sorted(phrases) or [_with_caption(extent)]
     else:
@@ -62,21 +60,30 @@ def element_view(image: Image.Image, x: float, y: float) -> Image.Image:
 
 def _surfaces(pixels: NDArray[np.uint8]) -> NDArray[np.int32]:
     """A number for each surface, and 0 elsewhere."""
-    spread = ndimage.maximum_filter(pixels, (2, 2, 1)) - ndimage.minimum_filter(pixels, (2, 2, 1))
-    areas, _ = ndimage.label(spread.max(2) <= EDGE_CONTRAST)
+    # Each pixel with its neighbours above and to the left. ndimage's filters take several times as long.
+    planes = np.pad(pixels.transpose(2, 0, 1), ((0, 0), (1, 0), (1, 0)), "edge")
+    corners = np.stack([planes[:, 1:, 1:], planes[:, :-1, 1:], planes[:, 1:, :-1], planes[:, :-1, :-1]])
+    areas, _ = ndimage.label(np.ptp(corners, axis=0).max(0) <= EDGE_CONTRAST)
     return np.where(np.bincount(areas.ravel())[areas] >= SURFACE_AREA, areas, 0)
+
+
+def _nearest_surface(surfaces: NDArray[np.int32], x: int, y: int) -> int:
+    rows, columns = np.nonzero(surfaces)
+    nearest = np.argmin((rows - y) ** 2 + (columns - x) ** 2)
+    return int(surfaces[rows[nearest], columns[nearest]])
 
 
 def _phrases(own: NDArray[np.bool_], surfaces: NDArray[np.int32]) -> list[_Rect]:
     """Runs of marks on one surface. A control that lies on it has a surface of its own, and so is no mark."""
-    islands, _ = ndimage.label(~own, np.ones((3, 3)))
-    marks = ~own & ~np.isin(islands, np.unique(islands[surfaces > 0]))
-    runs, _ = ndimage.label(ndimage.maximum_filter(marks, (3, WORD_GAP)))
+    islands, count = ndimage.label(~own, np.ones((3, 3)))
+    is_mark = np.ones(count + 1, bool)
+    is_mark[islands[surfaces > 0]] = False
+    runs, _ = ndimage.label(ndimage.maximum_filter(is_mark[islands], (3, WORD_GAP)))
     # The thinnest are ruled lines.
     return [each for each in _rects(runs) if 8 <= each.height <= CONTROL_HEIGHT]
 
 
-def _rects(numbered: NDArray[np.int32]) -> list[_Rect]:
+def _rects(numbered: NDArray[np.integer]) -> list[_Rect]:
     return [_Rect(across.start, down.start, across.stop, down.stop) for down, across in ndimage.find_objects(numbered)]
 
 
