@@ -78,6 +78,9 @@ def _answers(
     answer: Callable[[list[Question]], list[Prediction]], groups: list[list[Question]], threads: int
 ) -> Iterator[list[Prediction]]:
     """As they come. After a failure no screenshot is begun, and those under way are finished before it is raised."""
+    if threads == 1:  # On a CPU, a model runs about 15% slower outside the thread that loaded it.
+        yield from map(answer, groups)
+        return
     failed = Event()
 
     def unless_failed(questions: list[Question]) -> list[Prediction]:
