@@ -16,6 +16,7 @@ from benchmarks.workload import WARM_UP_STEPS, Workload, ordinary_sizes
 STEPS = {"none": 1, "vision": 1, "all": 4}
 GPU_STEPS = {"none": 2, "vision": 4, "all": 16}
 BRANCHES = 24
+BRANCHED_STEPS = 4  # On a CPU, single steps differ by more than the two sides do.
 ORDINARY_A_STEP = 32
 
 
@@ -75,7 +76,8 @@ def independent_queries(work: Workload) -> dict[str, Any]:
     screens, settings = work.screens, {"freeze": "vision", "epochs": epochs(work, "vision")}
     if not work.on_gpu:
         # By free memory, the two sides would recompute different numbers of blocks.
-        screens, settings = screens[:1], settings | {"checkpoint_language": False}
+        settings |= {"checkpoint_language": False, "epochs": WARM_UP_STEPS + BRANCHED_STEPS}
+        screens = screens[:1]
     ours, details = our_steps(work, prepared(work, screens, BRANCHES, queries="independent", **settings))
     baseline, its_details = our_steps(work, prepared(work, screens, BRANCHES, **settings))
     same_tokens = Measured(baseline.seconds * details["tokens"] / its_details["tokens"], baseline.peak_gb)
