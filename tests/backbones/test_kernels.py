@@ -7,6 +7,7 @@ from transformers.models.qwen3_5.modeling_qwen3_5 import torch_chunk_gated_delta
 
 from groundflow.backbones.families.delta_rule import delta_rule
 from groundflow.backbones.loading import load_backbone
+from groundflow.backbones.packing import attention
 from groundflow.training.adapters import add_lora
 from groundflow.training.execution import fuse
 from tests.plain import noise
@@ -25,6 +26,20 @@ def test_the_delta_rule_has_the_values_and_gradients_of_transformers_own():
     torch.testing.assert_close(ours, theirs)
     weights = [torch.randn(each.shape) for each in ours]
     torch.testing.assert_close(*(torch.autograd.grad(each, inputs, weights) for each in (ours, theirs)))
+
+
+def test_the_gpus_attention_gets_boundaries_of_the_type_that_it_needs(tiny_backbone, monkeypatch):
+    backbone, given = load_backbone(tiny_backbone("qwen2_5_vl"), precision="fp32", device="cpu"), set()
+
+    def varlen_attn(query, key, value, *boundaries, window_size, **_):
+        given.update((each.dtype, window_size) for each in boundaries[:2])
+        return value
+
+    monkeypatch.setattr(attention, "_has_varlen", lambda _: True)
+    monkeypatch.setattr(attention, "varlen_attn", varlen_attn)
+    pixels = backbone.processor.pixels(noise(320, 224))
+    backbone.language([backbone.processor.opening("Be brief.", pixels.grid)], backbone.vision([pixels]))
+    assert given == {(torch.int32, (-1, 0)), (torch.int32, (-1, -1))}
 
 
 @pytest.mark.slow

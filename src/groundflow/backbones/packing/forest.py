@@ -80,8 +80,8 @@ class Runs:
         self.lengths: list[int] = np.array(forest.run_lengths)[chosen].tolist()
         self.places = to_device(np.flatnonzero(chosen.repeat(forest.run_lengths)), forest.device)
         self.prompts = to_device(owners[chosen], forest.device)
-        self.boundaries_on_host = torch.tensor([0, *self.lengths]).cumsum(0)
-        self.boundaries = to_device(self.boundaries_on_host, forest.device)
+        self.boundaries_on_host = torch.tensor([0, *self.lengths]).cumsum(0, dtype=torch.int32)  # As kernels need.
+        self.boundaries = to_device(self.boundaries_on_host, forest.device, torch.int32)
         self._padded: dict[int, list[tuple[PaddedRuns, Tensor]]] = {}
 
     def padded(self, chunk: int) -> list[tuple[PaddedRuns, Tensor]]:
