@@ -136,8 +136,8 @@ class Predictor:
         blocks: list[Heads] | None = [] if dialogue.instructions else None
         with self._turn:
             states = extend_prefix(self.backbone, screenshot.prefix, dialogue.prompt.ids[known:], blocks).states
-            attention = attention_maps(blocks, dialogue, first_query=-known, first_key=0) if blocks else None
-            [logits] = self.decoder.masks(screenshot.screen, states[dialogue.queries[0] - known][None], attention)
+            maps = attention_maps(blocks, [dialogue], first_queries=[-known], first_keys=[0]) if blocks else []
+            [logits] = self.decoder.masks(screenshot.screen, states[dialogue.queries[0] - known][None], *maps)
         return _click(logits.sigmoid(), screenshot.size)
 
 

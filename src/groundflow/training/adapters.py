@@ -18,12 +18,15 @@ from groundflow.data.jsonl import write_json
 class AccumulatingLora(lora.Linear):
     """peft's layer, without its FP32 copy of the input, and with its scaling and sum done inside the last product."""
 
-    @torch.compiler.disable
     def forward(self, inputs: Tensor) -> Tensor:
         rows = inputs.flatten(0, -2).to(self.base_layer.weight.dtype)
         narrow = self.lora_A["default"](self.lora_dropout["default"](rows))
         outputs = self.base_layer(rows)
-        outputs.addmm_(narrow, self.lora_B["default"].weight.to(outputs.dtype).T, alpha=self.scaling["default"])
+        widening, scale = self.lora_B["default"].weight.to(outputs.dtype).T, self.scaling["default"]
+        if torch.compiler.is_compiling():  # The sum then joins the pointwise work that follows.
+            outputs = outputs + scale * (narrow @ widening)
+        else:
+            outputs.addmm_(narrow, widening, alpha=scale)
         return outputs.view(*inputs.shape[:-1], -1)
 
 

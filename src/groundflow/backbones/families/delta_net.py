@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import silu, softplus
+from torch.nn.functional import pad, silu, softplus
 from transformers.models.qwen3_5.modeling_qwen3_5 import (
     Qwen3_5GatedDeltaNet,
     causal_conv1d_fn,
@@ -25,51 +25,50 @@ class ForestDeltaNet(Qwen3_5GatedDeltaNet):
     def forward(self, hidden_states: Tensor, forest: Forest | None = None, **options: Any) -> Tensor:
         if forest is None:
             return super().forward(hidden_states, **options)
-        convolve = self._convolve_forked if forest.forks else self._convolve_trunks
-        query, key, value = convolve(self.in_proj_qkv(hidden_states), forest)
-        heads = [
-            query.unflatten(-1, (-1, self.head_k_dim)),
-            key.unflatten(-1, (-1, self.head_k_dim)),
-            value.unflatten(-1, (-1, self.head_v_dim)),
-        ]
-        decay = -self.A_log.float().exp() * softplus(self.in_proj_a(hidden_states).float() + self.dt_bias)
-        rate = self.in_proj_b(hidden_states).sigmoid()
-        if forest.forks:
-            gates = [each.index_select(1, forest.trunks_first) for each in (decay, rate)]
-            attended = self._recur_forked([*heads, *gates], forest)
-        else:
-            attended, _ = self._recur([*heads, decay, rate], forest.trunks, None, keep_states=False)
-        gate = self.in_proj_z(hidden_states).view_as(attended)
-        return self.out_proj(self.norm(attended, gate).flatten(2))
+        return (self._forked if forest.forks else self._trunks)(hidden_states, forest)
 
-    def _convolve_trunks(self, mixed: Tensor, forest: Forest) -> list[Tensor]:
-        """Zeros between the trunks keep each from seeing the one before it."""
-        zeros = mixed.new_zeros(1, self.conv_kernel_size - 1, mixed.shape[2])
-        spread = [part for trunk in mixed.split(forest.lengths, dim=1) for part in (zeros, trunk)]
-        convolved = self.convolve(torch.cat(spread, dim=1))
-        sizes = [part.shape[1] for part in spread[1:]]
-        return [torch.cat(part.split(sizes, dim=1)[::2], dim=1) if len(sizes) > 1 else part for part in convolved]
+    def _trunks(self, states: Tensor, forest: Forest) -> Tensor:
+        """Zeros after each trunk keep the next one's convolution from seeing it. They go in where rows are narrow."""
+        gap = self.conv_kernel_size - 1
+        zeros = states.new_zeros(gap, states.shape[2])
+        parts = [part for trunk in split(states.squeeze(0), forest.lengths) for part in (zeros, trunk)][1:]
+        spaced = join(parts)[None]
+        inputs = [*self.convolve(self.in_proj_qkv(spaced)), *self.gates(spaced)]
+        attended, _ = self._recur(inputs, forest.spaced_trunks(gap), None, keep_states=False)
+        return join(split(self.finish(attended, spaced).squeeze(0), [len(part) for part in parts])[::2])[None]
 
-    def _convolve_forked(self, mixed: Tensor, forest: Forest) -> list[Tensor]:
-        """Each branch sees its trunk's end. The results have the trunks first."""
+    def _forked(self, states: Tensor, forest: Forest) -> Tensor:
+        """Each branch's convolution sees its trunk's end."""
         layout = forest.convolution_layout(self.conv_kernel_size - 1)
-        spread = mixed.index_select(1, layout.sources).index_fill_(1, layout.blank, 0)
-        return [part.index_select(1, layout.kept) for part in self.convolve(spread)]
+        spread = self.in_proj_qkv(states).index_select(1, layout.sources).index_fill_(1, layout.blank, 0)
+        heads = [part.index_select(1, layout.kept) for part in self.convolve(spread)]
+        gates = [each.index_select(1, forest.trunks_first) for each in self.gates(states)]
+        return self.finish(self._recur_forked([*heads, *gates], forest), states)
 
     def convolve(self, mixed: Tensor) -> list[Tensor]:
-        """Query, key and value for all rows but the first few, which are history."""
+        """Query, key and value, [1, rows, heads, width]."""
         weight, history = self.conv1d.weight.squeeze(1), self.conv_kernel_size - 1
         if self.fused_convolution:
-            convolved = causal_conv1d_fn(mixed.mT, weight, None, activation="silu").mT[:, history:]
+            convolved = causal_conv1d_fn(mixed.mT, weight, None, activation="silu").mT
         else:
             # A depthwise convolution over channels-last rows is much faster as a sum of shifted rows.
-            rows, taps = mixed.shape[1] - history, weight.float().T.contiguous()
-            exact = mixed.float()
+            rows, taps = mixed.shape[1], weight.float().T.contiguous()
+            exact = pad(mixed, (0, 0, history, 0)).float()
             total = exact[:, :rows] * taps[0]
             for tap in range(1, history + 1):
                 total.addcmul_(exact[:, tap : tap + rows], taps[tap])
             convolved = silu(total.to(mixed.dtype))
-        return [part.contiguous() for part in convolved.split([self.key_dim, self.key_dim, self.value_dim], dim=-1)]
+        parts = convolved.split([self.key_dim, self.key_dim, self.value_dim], dim=-1)
+        widths = self.head_k_dim, self.head_k_dim, self.head_v_dim
+        return [part.contiguous().unflatten(-1, (-1, width)) for part, width in zip(parts, widths, strict=True)]
+
+    def gates(self, states: Tensor) -> list[Tensor]:
+        """The log of the decay, and the rate."""
+        decay = -self.A_log.float().exp() * softplus(self.in_proj_a(states).float() + self.dt_bias)
+        return [decay, self.in_proj_b(states).sigmoid()]
+
+    def finish(self, attended: Tensor, states: Tensor) -> Tensor:
+        return self.out_proj(self.norm(attended, self.in_proj_z(states).view_as(attended)).flatten(2))
 
     def _recur_forked(self, inputs: Sequence[Tensor], forest: Forest) -> Tensor:
         """Each branch starts from the state in which its trunk ends. The inputs have the trunks first."""

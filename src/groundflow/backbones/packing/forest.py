@@ -38,6 +38,7 @@ class Forest:
         self.lengths = [len(prompt) for prompt in prompts]
         self.starts = np.cumsum([0, *self.lengths])
         self.forks = any(prompt.branches for prompt in prompts)
+        self._spaced: dict[int, Runs] = {}
         self._convolutions: dict[int, ConvolutionLayout] = {}
 
     @cached_property
@@ -65,6 +66,11 @@ class Forest:
     def trunks_first(self) -> Tensor:
         return torch.cat([self.trunks.places, self.branches.places])
 
+    def spaced_trunks(self, gap: int) -> "Runs":
+        if gap not in self._spaced:
+            self._spaced[gap] = Runs(self, trunks=True, gap=gap)
+        return self._spaced[gap]
+
     def convolution_layout(self, history: int) -> "ConvolutionLayout":
         if history not in self._convolutions:
             self._convolutions[history] = ConvolutionLayout(self, history)
@@ -72,12 +78,14 @@ class Forest:
 
 
 class Runs:
-    """A forest's trunks, or its branches, taken out and laid end to end."""
+    """A forest's trunks, or its branches, taken out and laid end to end. All but the last end in `gap` more rows."""
 
-    def __init__(self, forest: Forest, *, trunks: bool) -> None:
+    def __init__(self, forest: Forest, *, trunks: bool, gap: int = 0) -> None:
         owners = np.repeat(np.arange(len(forest.prompts)), [1 + len(prompt.branches) for prompt in forest.prompts])
         chosen = (np.diff(owners, prepend=-1) > 0) == trunks
-        self.lengths: list[int] = np.array(forest.run_lengths)[chosen].tolist()
+        lengths = np.array(forest.run_lengths)[chosen]
+        lengths[:-1] += gap
+        self.lengths: list[int] = lengths.tolist()
         self.places = to_device(np.flatnonzero(chosen.repeat(forest.run_lengths)), forest.device)
         self.prompts = to_device(owners[chosen], forest.device)
         self.boundaries_on_host = torch.tensor([0, *self.lengths]).cumsum(0, dtype=torch.int32)  # As kernels need.
@@ -95,14 +103,14 @@ class Runs:
 class ConvolutionLayout:
     """`sources` gathers a causal convolution's input, whose `blank` rows are zeros.
 
-    Its output lacks the first `history` rows. Of the rest, `kept` gathers the forest's tokens, trunks first.
+    From its output, `kept` gathers the forest's tokens, trunks first.
     """
 
     def __init__(self, forest: Forest, history: int) -> None:
         sources, kept = behind_history(forest.prompts, history)
         self.sources = to_device(sources.clip(0), forest.device)
         self.blank = to_device(np.flatnonzero(sources == PADDING), forest.device)
-        self.kept = to_device(kept - history, forest.device)
+        self.kept = to_device(kept, forest.device)
 
 
 class AttentionLayout:
