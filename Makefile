@@ -39,7 +39,7 @@ reference: .venv/.has-groundflow
 	"$(BIN)/python" -m tools.config_reference
 
 .venv/pyvenv.cfg:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "Needs Python 3.15 or later: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 
 .venv/.has-groundflow: pyproject.toml envs/pins.txt | .venv/pyvenv.cfg

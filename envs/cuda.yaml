@@ -3,7 +3,7 @@
 channels:
   - conda-forge
 dependencies:
-  - python=3.11.17
+  - python=3.15.1
   - pip
   - pip:
       - absl-py==2.5.1
@@ -11,40 +11,38 @@ dependencies:
       - annotated-doc==0.0.7
       - annotated-types==0.9.0
       - anyio==4.17.0
-      - av==18.1.1
+      - av==19.2.0
       - cachetools==8.0.5
       - certifi==2026.10.19.post1
       - cffi==2.1.1
       - charset-normalizer==3.5.3
       - click==8.5.1
       - cloudpickle==3.1.3
-      - contourpy==1.3.3
+      - contourpy==1.4.0
       - cryptography==51.0.1
-      - cuda-bindings==13.5.1
-      - cuda-pathfinder==1.10.2
-      - cuda-toolkit==13.0.3.0
+      - cuda-toolkit==13.2.2
       - cycler==0.12.1
-      - databricks-sdk==0.180.0
+      - databricks-sdk==0.182.0
       - deepspeed==0.20.4
       - docopt==0.6.2
       - einops==0.8.2
-      - fastapi==0.170.9
+      - fastapi==0.171.0
       - filelock==4.7.0
       - fonttools==4.69.1
-      - fsspec==2026.9.0
+      - fsspec==2027.1.0
       - gitdb==4.0.12
-      - gitpython==3.2.1
-      - google-auth==2.63.7
+      - gitpython==3.3.4
+      - google-auth==2.63.9
       - grpcio==1.86.1
       - h11==0.16.0
-      - hf-xet==1.8.2
+      - hf-xet==1.9.0
       - hjson==3.1.0
-      - httpcore2==2.18.4
-      - httpx2==2.18.4
-      - huggingface-hub==2.9.0
+      - httpcore2==2.19.0
+      - httpx2==2.19.0
+      - huggingface-hub==2.10.0
       - idna==3.22
       - jinja2==3.1.6
-      - kernels==0.19.3
+      - kernels==0.19.4
       - kiwisolver==1.5.1
       - markdown==3.11.5
       - markdown-it-py==4.4.0
@@ -55,25 +53,25 @@ dependencies:
       - mpmath==1.3.0
       - msgpack==1.2.4
       - msgspec==0.23.0
-      - networkx==3.6.1
+      - networkx==3.7
       - ninja==1.13.2
       - num2words==0.5.14
-      - numpy==2.4.6
-      - nvidia-cublas==13.1.1.3
-      - nvidia-cuda-cupti==13.0.85
-      - nvidia-cuda-nvrtc==13.0.88
-      - nvidia-cuda-runtime==13.0.96
-      - nvidia-cudnn-cu13==9.24.0.43
-      - nvidia-cufft==12.0.0.61
-      - nvidia-cufile==1.15.1.6
-      - nvidia-curand==10.4.0.35
-      - nvidia-cusolver==12.0.4.66
-      - nvidia-cusparse==12.6.3.3
-      - nvidia-cusparselt-cu13==0.8.1
-      - nvidia-nccl-cu13==2.30.7
+      - numpy==2.6.0
+      - nvidia-cublas==13.4.3.11
+      - nvidia-cuda-cccl==13.3.5.0.6
+      - nvidia-cuda-cupti==13.2.86
+      - nvidia-cuda-nvrtc==13.2.86
+      - nvidia-cuda-runtime==13.2.86
+      - nvidia-cudnn-cu13==9.28.1.4
+      - nvidia-cufft==12.2.0.57
+      - nvidia-cufile==1.17.1.22
+      - nvidia-cusolver==12.2.0.11
+      - nvidia-cusparse==12.7.10.12
+      - nvidia-cusparselt-cu13==0.8.1.post1
+      - nvidia-nccl-cu13==2.32.3
       - nvidia-nvjitlink==13.5.79
-      - nvidia-nvshmem-cu13==3.4.5
-      - nvidia-nvtx==13.0.85
+      - nvidia-nvshmem-cu13==3.8.0
+      - nvidia-nvtx==13.2.86
       - opentelemetry-api==1.46.2
       - opentelemetry-proto==1.46.2
       - opentelemetry-sdk==1.46.2
@@ -81,27 +79,27 @@ dependencies:
       - packaging==25.0
       - pandas==3.1.2
       - peft==0.22.0
-      - pillow==13.0.0
+      - pillow==13.1.0
       - protobuf==7.37.1
       - psutil==7.2.2
       - py-cpuinfo==9.0.0
       - pyarrow==27.0.0
       - pyasn1==0.6.5
       - pyasn1-modules==0.4.2
-      - pycparser==3.12
+      - pycparser==3.13
       - pydantic==2.14.4
       - pydantic-core==2.50.5
       - pygments==2.21.1
       - pyparsing==3.3.4
       - python-dateutil==4.0.0
       - python-dotenv==1.2.5
-      - python-multipart==0.0.37
+      - python-multipart==0.0.38
       - pyyaml==6.0.5
-      - regex==2026.12.32
+      - regex==2027.1.8
       - requests==2.34.2
       - rich==15.0.0
       - safetensors==0.8.0
-      - scipy==1.17.1
+      - scipy==1.18.1
       - setuptools==84.2.1
       - shellingham==1.5.4
       - smmap==5.0.3
@@ -112,18 +110,18 @@ dependencies:
       - tensorboard-data-server==0.7.2
       - tokenizers==0.23.3
       - tomlkit==0.15.3
-      - torch==2.14.1
-      - torchvision==0.29.1
+      - torch==2.16.0
+      - torchvision==0.29.2
       - tqdm==4.70.2
       - transformers==5.27.1
-      - triton==3.8.0
+      - triton==3.9.0
       - truststore==0.10.5
-      - typer==0.35.0
+      - typer==0.37.1
       - typing-extensions==4.16.0
       - typing-inspection==0.4.5
       - tzdata==2026.6
       - urllib3==2.8.1
-      - uvicorn==0.58.0
+      - uvicorn==0.59.1
       - werkzeug==3.1.9
       - fla-core==0.6.2
       - flash-linear-attention==0.6.2

@@ -13,9 +13,7 @@ from packaging.utils import canonicalize_name
 
 ENVS = Path(__file__).parents[1] / "envs"
 HEADER = "# Written by `make pins`.\n"
-PYTHON = "python=3.11.17"
-# conda-forge's CPU builds are a twentieth of the size of PyPI's, which bring CUDA.
-CPU_TORCH = ["pytorch-cpu=2.13.0", "torchvision=0.28.0"]
+PYTHON = "python=3.15.1"
 # Of use only on a GPU, so .venv does not have them.
 KERNELS = ["fla-core==0.6.2", "flash-linear-attention==0.6.2"]
 SCHEDULER = {"snakemake", "snakemake-executor-plugin-slurm", "snakemake-executor-plugin-slurm-jobstep"}
@@ -48,22 +46,21 @@ def required(*extras: str) -> list[str]:
     return found
 
 
-def conda_environment(purpose: str, conda: list[str], pip: list[str]) -> str:
+def conda_environment(purpose: str, pip: list[str]) -> str:
     return (
         f"# {purpose} groundflow itself comes from the installation that runs Snakemake.\n"
-        "channels:\n  - conda-forge\ndependencies:\n"
-        + "".join(f"  - {package}\n" for package in [PYTHON, *conda, "pip", "pip:"])
+        f"channels:\n  - conda-forge\ndependencies:\n  - {PYTHON}\n  - pip\n  - pip:\n"
         + "".join(f"      - {package}\n" for package in pip)
     )
 
 
 def main() -> None:
-    on_cpus = pins(required("endpoints", "harvest", "mlflow"), SCHEDULER | {"torch", "torchvision", "setuptools"})
+    on_cpus = pins(required("endpoints", "harvest", "mlflow"), SCHEDULER)
     on_gpus = pins(required("deepspeed", "mlflow"), SCHEDULER) + KERNELS
     files = {
         "pins.txt": "\n".join(pins(required("dev", "deepspeed")) + KERNELS) + "\n",
-        "cpu.yaml": conda_environment("For jobs without a GPU.", CPU_TORCH, on_cpus),
-        "cuda.yaml": conda_environment("For jobs with GPUs (CUDA 13).", [], on_gpus),
+        "cpu.yaml": conda_environment("For jobs without a GPU.", on_cpus),
+        "cuda.yaml": conda_environment("For jobs with GPUs (CUDA 13).", on_gpus),
     }
     for name, text in files.items():
         (ENVS / name).write_text(HEADER + text)
