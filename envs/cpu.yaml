@@ -49,8 +49,8 @@ dependencies:
       - grpcio==1.86.1
       - h11==0.16.0
       - hf-xet==1.9.0
-      - httpcore2==2.19.0
-      - httpx2==2.19.0
+      - httpcore2==2.18.4
+      - httpx2==2.18.4
       - huggingface-hub==2.10.0
       - idna==3.22
       - jinja2==3.1.6

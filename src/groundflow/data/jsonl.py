@@ -5,15 +5,13 @@ import struct
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from groundflow.errors import UserError
-
-T = TypeVar("T")
 
 MAGIC = b"GUIAIDX1"
 HEADER = struct.Struct("<8sQQ")
@@ -29,12 +27,12 @@ def write_jsonl(path: Path, items: Iterable[object]) -> None:
         file.writelines(msgspec.json.encode(item) + b"\n" for item in items)
 
 
-def iter_jsonl(path: Path, type: type[T]) -> Iterator[T]:
+def iter_jsonl[T](path: Path, type: type[T]) -> Iterator[T]:
     with path.open("rb") as file:
         yield from map(msgspec.json.Decoder(type).decode, file)
 
 
-def read_jsonl(path: Path, type: type[T]) -> list[T]:
+def read_jsonl[T](path: Path, type: type[T]) -> list[T]:
     return list(iter_jsonl(path, type))
 
 
@@ -60,7 +58,7 @@ def write_index(path: Path, index: Path | None = None) -> int:
     return len(offsets)
 
 
-class IndexedJsonl(Generic[T]):
+class IndexedJsonl[T]:
     """Fetches a line by number in constant time. Memory maps have no file position, so forks can share them."""
 
     def __init__(self, path: Path, type: type[T], index: Path | None = None) -> None:

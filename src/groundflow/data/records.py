@@ -1,7 +1,7 @@
 """Writes and reads a record in the conversation layout, and refuses one that cannot be trained on."""
 
 import sys
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -14,8 +14,6 @@ from groundflow.data.limits import MAX_INSTRUCTION_CHARACTERS
 from groundflow.data.names import normal_name
 from groundflow.data.replies import Point, Span
 from groundflow.data.samples import Box, Turn
-
-T = TypeVar("T")
 
 
 class Notes(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
@@ -131,7 +129,7 @@ def parse_record(line: bytes | msgspec.Raw, points: bool = False) -> Parsed:
     return parsed
 
 
-def _decode(line: bytes | msgspec.Raw, decoder: "msgspec.json.Decoder[T]") -> T:
+def _decode[T](line: bytes | msgspec.Raw, decoder: msgspec.json.Decoder[T]) -> T:
     try:
         return decoder.decode(line)
     except msgspec.ValidationError as error:

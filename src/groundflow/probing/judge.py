@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from numpy.typing import NDArray
 from PIL import Image
@@ -21,7 +20,6 @@ QUESTION = 'Is {} the one to click for the instruction "{}"?'
 READ_BACK_SHARE = 0.2
 Opinion = tuple[dict[Probe, float], float]
 """A click's score by each probe, and the share of probability that yes and no hold."""
-T = TypeVar("T")
 
 
 class Judge:
@@ -89,7 +87,7 @@ def trusted_judge(settings: ProberSettings, model: Path, audit: Path) -> Judge:
     return Judge(settings, model)
 
 
-def _each_once(
+def _each_once[T](
     score: Callable[[list[Image.Image], list[str]], list[T]], views: Sequence[Image.Image], instructions: Sequence[str]
 ) -> list[T]:
     """Clicks on one element have equal views. Scored apart, they would be ranked by the processor's rounding."""

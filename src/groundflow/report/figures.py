@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections.abc import Callable
 from functools import wraps
 from io import BytesIO
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate
 
 import numpy as np
 from matplotlib import rc_context
@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from groundflow.data.audit import SizeBin
 
-P = ParamSpec("P")
 Series = list[tuple[str, Any]]
 """Each group's colour and data."""
 
@@ -44,7 +43,7 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def chart(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, str]:
+def chart[**P](draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, str]:
     @wraps(draw)
     def render(*args: P.args, **kwargs: P.kwargs) -> str:
         with rc_context(STYLE):

@@ -4,7 +4,6 @@ import random
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import zip_longest
-from typing import TypeVar
 
 import msgspec
 
@@ -16,8 +15,6 @@ from groundflow.report.runs import Run, read_predictions
 from groundflow.report.scenes import Answer, PagePictures, PictureRequest, Scene
 from groundflow.report.tables import CROSS
 from groundflow.scoring.misses import Miss
-
-T = TypeVar("T")
 
 LIST_BYTES = 4_000_000
 MOST_LISTED = 20_000
@@ -118,7 +115,7 @@ def _order(ranking: Ranking, first: set[str]) -> list[int]:
     return sorted(order, key=lambda number: ranking.examples[number].id not in first)
 
 
-def _take_turns(queues: Iterable[Iterable[T]]) -> Iterator[T]:
+def _take_turns[T](queues: Iterable[Iterable[T]]) -> Iterator[T]:
     return (item for turn in zip_longest(*queues) for item in turn if item is not None)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from secrets import compare_digest
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -33,7 +33,6 @@ LIMITS = {
     "instruction_characters": MAX_INSTRUCTION_CHARACTERS,
 }
 Clicker = Callable[[bytes, Sequence[str]], tuple[list[Click], tuple[int, int]]]
-Body = TypeVar("Body")
 
 
 class ClickRequest(msgspec.Struct, forbid_unknown_fields=True):
@@ -113,7 +112,7 @@ async def _discard_body(request: Request) -> None:
                 pass
 
 
-async def _body(request: Request, kind: type[Body]) -> Body:
+async def _body[Body](request: Request, kind: type[Body]) -> Body:
     content = bytearray()
     async for chunk in request.stream():
         content += chunk

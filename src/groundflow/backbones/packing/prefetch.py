@@ -5,7 +5,7 @@ import signal
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, is_dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,12 +13,10 @@ from torch.utils.data import DataLoader, Dataset
 
 from groundflow.errors import UserError
 
-Key = TypeVar("Key")
-Loaded = TypeVar("Loaded")
 MAX_WORKERS = 12
 
 
-def pack(keys: Iterable[Key], tokens: Callable[[Key], int], budget: int) -> Iterator[list[Key]]:
+def pack[Key](keys: Iterable[Key], tokens: Callable[[Key], int], budget: int) -> Iterator[list[Key]]:
     """Neighbours that fit in `budget` together. One that is longer goes alone."""
     current: list[Key] = []
     room = budget
@@ -40,7 +38,7 @@ def default_workers(device: torch.device) -> int:
     return max(1, min(MAX_WORKERS, cores - 2))
 
 
-class Prefetcher(Generic[Key, Loaded]):
+class Prefetcher[Key, Loaded]:
     """Yields `load(key)` for each key, in order, and keeps count of the time spent waiting for it."""
 
     def __init__(
