@@ -93,3 +93,10 @@ def test_a_gpus_packs_are_as_large_as_fit_without_recomputing(freeze, tiny_backb
         assert execution.pack_tokens(CPU) == on_cpu
     execution.budget = 1e15
     assert execution.pack_tokens(gpu) == PACK_TOKENS["cuda"]
+
+
+def test_lora_trains_with_attention_maps_in_bf16(tiny_backbone, tmp_path):
+    settings = {"read_attention": True, "lora_dropout": 0}
+    expected = loss_and_gradients(prepared_run(tmp_path, tiny_backbone("smolvlm"), range(4), **settings))
+    rounded = prepared_run(tmp_path, tiny_backbone("smolvlm"), range(4), **settings, precision="bf16")
+    assert_same(loss_and_gradients(rounded), expected, tolerance=0.2)

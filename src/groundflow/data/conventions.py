@@ -116,7 +116,7 @@ class _Values:
     def are_corners(self, convention: Convention) -> bool:
         """Only a target near the top left has a width and a height that are larger than its x and y."""
         grows = (self.last > self.first)[self.is_box].all(axis=1)
-        return convention.startswith("xywh") and grows.sum() >= 0.9 * max(grows.size, 1)
+        return convention.startswith("xywh") and int(grows.sum()) >= 0.9 * max(grows.size, 1)
 
     def expected_past(self, inner: Convention, outer: Convention) -> float:
         """How many values that are spread over the space of `outer` would lie past the edge of `inner`."""
@@ -131,7 +131,7 @@ class _Values:
         near_edge = (reached[~past] >= 0.8).any(axis=1).sum()
         strays = np.clip(near_edge / 5, expected / 100, expected / 10)
         across = reached[~past].max(axis=0, initial=0)
-        return expected >= enough and past.sum() <= strays and across.max() >= 0.8 and across.min() >= 0.5
+        return bool(expected >= enough and past.sum() <= strays and across.max() >= 0.8 and across.min() >= 0.5)
 
     def _far(self, convention: Convention) -> NDArray[np.float64]:
         return self.last + self.first * self.is_box[:, None] if convention.startswith("xywh") else self.last

@@ -83,7 +83,7 @@ class Prefeatures:
         self._owners = owners[first]
 
     def shard_of(self, name: str) -> Path | None:
-        at = self._names.searchsorted(name.encode())
+        at = int(self._names.searchsorted(name.encode()))
         return self.shards[self._owners[at]] if at < len(self._names) and self._names[at] == name.encode() else None
 
     def __getitem__(self, name: str) -> Fields:

@@ -106,7 +106,7 @@ def hit_rate_by_step(axes: Axes, series: Series) -> None:
 def targets_per_record(axes: Axes, counts: dict[int, int]) -> None:
     targets = np.array(list(counts))
     width = targets.max() // 40 + 1
-    edges = np.arange(0.5, max(targets.max(), 8) + 1 + width, width)
+    edges = np.arange(0.5, max(*counts, 8) + 1 + width, width)
     axes.hist(targets, list(edges), weights=list(counts.values()), rwidth=0.85, color=INK)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set_xlabel("targets in a record")

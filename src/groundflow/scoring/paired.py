@@ -50,7 +50,7 @@ def compare_groups(a: Sequence[Run], b: Sequence[Run], *, seeded: bool = True) -
     # Differences of the groups' means, scaled to whole numbers for the exact test.
     scale = math.lcm(len(a), len(b))
     gains = scale // len(a) * first.sum(axis=0) - scale // len(b) * second.sum(axis=0)
-    sums, sizes = cluster_sums(gains, screenshots)
+    sums, sizes = cluster_sums(gains.tolist(), screenshots)
     difference, p, margin = float(gains.mean() / scale), _sign_flip_p(sums), 2.0
     if len(sizes) > 1:
         noises = [(clustered_variance(sums, sizes) / scale**2, len(sizes) - 1.0)]

@@ -20,13 +20,13 @@ class AccumulatingLora(lora.Linear):
 
     def forward(self, inputs: Tensor) -> Tensor:
         rows = inputs.flatten(0, -2).to(self.base_layer.weight.dtype)
-        narrow = self.lora_A["default"](self.lora_dropout["default"](rows))
+        down, up = (part["default"].weight.to(rows.dtype).T for part in (self.lora_A, self.lora_B))
+        narrow, scale = self.lora_dropout["default"](rows) @ down, self.scaling["default"]
         outputs = self.base_layer(rows)
-        widening, scale = self.lora_B["default"].weight.to(outputs.dtype).T, self.scaling["default"]
         if torch.compiler.is_compiling():  # The sum then joins the pointwise work that follows.
-            outputs = outputs + scale * (narrow @ widening)
+            outputs = outputs + scale * (narrow @ up)
         else:
-            outputs.addmm_(narrow, widening, alpha=scale)
+            outputs.addmm_(narrow, up, alpha=scale)
         return outputs.view(*inputs.shape[:-1], -1)
 
 

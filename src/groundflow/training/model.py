@@ -54,7 +54,8 @@ class TrainingModel(nn.Module):
 
     @torch.no_grad()
     def calibrate(self, records: Iterable[LoadedRecord]) -> None:
-        self.head.calibrate(self.contexts([record])[0] for record in records)
+        with torch.compiler.set_stance("force_eager"):  # Without gradients, each step would be compiled once more.
+            self.head.calibrate(self.contexts([record])[0] for record in records)
 
     def trainable(self) -> dict[str, Tensor]:
         adapters = dict(self.backbone.named_parameters("backbone")) if self.backbone else {}

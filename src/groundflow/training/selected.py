@@ -40,7 +40,7 @@ class Selection:
     def _weighted(self) -> NDArray[np.int64]:
         numbers = self.not_held_out
         starts = [
-            bisect_left(numbers, source, key=lambda number: self.records[number].source)
+            bisect_left(numbers, source, key=lambda number: self.records[int(number)].source)
             for source in range(1, len(self.weights))
         ]
         by_source = zip(np.split(numbers, starts), self.weights, strict=True)

@@ -30,12 +30,12 @@ class ForestDeltaNet(Qwen3_5GatedDeltaNet):
     def _trunks(self, states: Tensor, forest: Forest) -> Tensor:
         """Zeros after each trunk keep the next one's convolution from seeing it. They go in where rows are narrow."""
         gap = self.conv_kernel_size - 1
-        zeros = states.new_zeros(gap, states.shape[2])
-        parts = [part for trunk in split(states.squeeze(0), forest.lengths) for part in (zeros, trunk)][1:]
-        spaced = join(parts)[None]
+        zeros = states.new_zeros(1, gap, states.shape[2])
+        parts = [part for trunk in states.split(forest.lengths, dim=1) for part in (zeros, trunk)][1:]
+        spaced = torch.cat(parts, dim=1)
         inputs = [*self.convolve(self.in_proj_qkv(spaced)), *self.gates(spaced)]
         attended, _ = self._recur(inputs, forest.spaced_trunks(gap), None, keep_states=False)
-        return join(split(self.finish(attended, spaced).squeeze(0), [len(part) for part in parts])[::2])[None]
+        return torch.cat(self.finish(attended, spaced).split([part.shape[1] for part in parts], dim=1)[::2], dim=1)
 
     def _forked(self, states: Tensor, forest: Forest) -> Tensor:
         """Each branch's convolution sees its trunk's end."""
