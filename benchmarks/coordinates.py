@@ -88,6 +88,7 @@ def sft_trainer(work: Workload, dataset: datasets.Dataset, settings: Settings) -
         bf16=work.precision == "bf16",
         use_cpu=not work.on_gpu,
         dataloader_num_workers=default_workers(work.device),
+        dataloader_multiprocessing_context="fork" if work.on_gpu else None,
         dataloader_pin_memory=work.on_gpu,
         save_strategy="no",
         logging_strategy="no",

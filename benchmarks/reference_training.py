@@ -81,6 +81,7 @@ class ReferenceTraining:
             batch_size=None,
             collate_fn=partial(load_batch, self.reference.inputs, instructions),
             num_workers=default_workers(work.device),
+            multiprocessing_context="fork" if work.on_gpu else None,
             pin_memory=work.on_gpu,
         )
         self.reference.zero_grad()

@@ -98,7 +98,9 @@ def _decode(container: av.container.InputContainer, stamps: list[int]) -> torch.
     for frame in container.decode(stream):
         while frame.pts is not None and frame.pts >= stamps[len(frames)]:
             # A recorded window may change its size midway.
-            pixels = frame.to_ndarray(format="rgb24", width=stream.width, height=stream.height)
+            pixels = frame.to_ndarray(
+                format="rgb24", width=stream.codec_context.width, height=stream.codec_context.height
+            )
             frames.append(np.rot90(pixels, round(frame.rotation / 90)))  # Phones store landscape as turned portrait.
             if len(frames) == len(stamps):
                 return torch.from_numpy(np.stack(frames)).permute(0, 3, 1, 2)

@@ -45,12 +45,15 @@ class Prefetcher[Key, Loaded]:
         self, load: Callable[[Key], Loaded], keys: Iterable[Key], device: torch.device, workers: int | None = None
     ) -> None:
         self.waited = 0.0
+        workers = default_workers(device) if workers is None else workers
         self._items: Iterator[_LoadResult] = iter(
             DataLoader(
                 _Loading(load),
                 sampler=keys,
                 batch_size=None,
-                num_workers=default_workers(device) if workers is None else workers,
+                num_workers=workers,
+                # Started in Python's default way, each worker would import torch again and copy the dataset.
+                multiprocessing_context="fork" if workers else None,
                 pin_memory=device.type == "cuda",
                 worker_init_fn=_outlive_sigterm,
                 generator=torch.Generator(),
