@@ -26,7 +26,6 @@ PROCESSES.set_forkserver_preload(["groundflow.training.train", "tests.runs"])
 
 def train_in_child(run, name):
     os.setpgrp()
-    multiprocessing.set_start_method("fork", force=True)
     torch.set_num_threads(1)
     try:
         run.train(name)
