@@ -1,3 +1,3 @@
-from groundflow.cli.main import main
+from groundflow.cli.main import program
 
-raise SystemExit(main())
+raise SystemExit(program())

@@ -1,4 +1,7 @@
-"""What each stage gives on one small project. `python -m tests.workflow.golden` records it in golden.json."""
+"""What each stage gives on one small project. `python -m tests.workflow.golden` records it in golden.json.
+
+A new Pillow can write the same screens as other bytes. Then delete golden.json, and check that only digests change.
+"""
 
 import base64
 import hashlib

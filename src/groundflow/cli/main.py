@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from groundflow import __version__
+from groundflow.cluster.leaving import leave
 from groundflow.errors import UserError
 
 # Each is a module of this package, with `add_arguments(parser)` and `run(args)`.
@@ -52,3 +53,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+def program() -> int:
+    """`main`, as a process of its own."""
+    status = main()
+    if sys.modules.get("torch"):
+        leave(status)
+    return status

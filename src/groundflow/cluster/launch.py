@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from groundflow.cluster.leaving import leave
+
 _PR_SET_PDEATHSIG = 1
 
 
@@ -62,6 +64,4 @@ def as_rank() -> Iterator[None]:
         yield
     except SystemExit as ended:
         status = int(ended.code or 0)
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(status)
+    leave(status, clean_up=False)

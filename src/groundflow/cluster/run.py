@@ -1,6 +1,5 @@
 """One job, as `python -m groundflow.cluster.run ORDER`: builds its result unless the store has it, and links to it."""
 
-import gc
 import json
 import pickle
 import shutil
@@ -21,6 +20,7 @@ from groundflow.cache.upkeep import set_shards_aside
 from groundflow.cluster import without_torch
 from groundflow.cluster.causes import Causes
 from groundflow.cluster.launch import launch
+from groundflow.cluster.leaving import leave
 from groundflow.cluster.order import Order
 from groundflow.cluster.preemption import requeue_if_preempted
 from groundflow.cluster.resources import Allotment, local_gpu
@@ -166,4 +166,4 @@ if __name__ == "__main__":
     causes.clear()
     with causes.recorded(when_stopped=requeue_if_preempted):
         run_order(given)
-    gc.freeze()  # Or Python would spend a second looking for garbage among torch's modules before it exits.
+    leave(0)
