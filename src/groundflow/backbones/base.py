@@ -17,13 +17,6 @@ from groundflow.backbones.processor import Processor
 from groundflow.backbones.prompt import Pieces, Prompt
 
 
-class RoundedLayerNorm(nn.LayerNorm):
-    """Under a GPU's autocast the stock layer gives FP32. Rounding it here lets the compiler do so in the same pass."""
-
-    def forward(self, states: Tensor) -> Tensor:
-        return super().forward(states).to(states.dtype)
-
-
 class Backbone(nn.Module, ABC):
     pixel_mean: Tensor
     pixel_std: Tensor
@@ -35,9 +28,6 @@ class Backbone(nn.Module, ABC):
         self.text_model.config._attn_implementation = FOREST
         for block in self.text_model.layers:
             block.mlp = GatedMlp(block.mlp)
-        for module in self.vision_blocks.modules():
-            if type(module) is nn.LayerNorm:
-                module.__class__ = RoundedLayerNorm
         images = processor.image_processor
         self.register_buffer("pixel_mean", torch.tensor(images.image_mean) * 255, persistent=False)
         self.register_buffer("pixel_std", torch.tensor(images.image_std) * 255, persistent=False)
@@ -81,10 +71,10 @@ class Backbone(nn.Module, ABC):
 
     def fusible_steps(self) -> list[tuple[nn.Module, str]]:
         """Methods that make many passes over memory, and that compile to one. Few differ, so they compile quickly."""
-        names = ("input_layernorm", "self_attn", "post_attention_layernorm", "mlp")
-        blocks = [*self.text_model.layers, *self.vision_blocks]
-        parts = [part for block in blocks for name, part in block.named_children() if name in names]
-        return [(part, "forward") for part in parts + [n for n in self.modules() if isinstance(n, RoundedLayerNorm)]]
+        # Attention for its rotary embedding, and any norms and gate within it.
+        names, blocks = ("input_layernorm", "self_attn", "post_attention_layernorm"), self.text_model.layers
+        steps = [(part, "forward") for block in blocks for name, part in block.named_children() if name in names]
+        return steps + [(mlp, "activate") for mlp in self.modules() if isinstance(mlp, GatedMlp)]
 
     def memory_heavy_blocks(self) -> list[nn.Module]:
         """The blocks that keep far more for the backward pass than their width suggests."""

@@ -18,15 +18,12 @@ from groundflow.data.jsonl import write_json
 class AccumulatingLora(lora.Linear):
     """peft's layer, without its FP32 copy of the input, and with its scaling and sum done inside the last product."""
 
+    @torch.compiler.disable
     def forward(self, inputs: Tensor) -> Tensor:
         rows = inputs.flatten(0, -2).to(self.base_layer.weight.dtype)
         down, up = (part["default"].weight.to(rows.dtype).T for part in (self.lora_A, self.lora_B))
-        narrow, scale = self.lora_dropout["default"](rows) @ down, self.scaling["default"]
-        outputs = self.base_layer(rows)
-        if torch.compiler.is_compiling():  # The sum then joins the pointwise work that follows.
-            outputs = outputs + scale * (narrow @ up)
-        else:
-            outputs.addmm_(narrow, up, alpha=scale)
+        narrow = self.lora_dropout["default"](rows) @ down
+        outputs = self.base_layer(rows).addmm_(narrow, up, alpha=self.scaling["default"])
         return outputs.view(*inputs.shape[:-1], -1)
 
 

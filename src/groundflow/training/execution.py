@@ -57,8 +57,6 @@ class Execution:
         if compiled:
             # DDP's splitting of graphs is meant for whole models.
             torch._dynamo.config.optimize_ddp = False
-            # Or two sizes that are equal by chance in the first pack would each cost another compilation.
-            torch.fx.experimental._config.use_duck_shape = False
             # Whole blocks would take minutes to compile.
             in_backbone = backbone.fusible_steps() if backbone and experiment.freeze != "all" else []
             fuse(head.fusible_steps() + in_backbone)

@@ -64,7 +64,7 @@ class QwenBackbone(Backbone):
         return [] if self.flash_attn else ["flash-attn"]
 
     def fusible_steps(self) -> list[tuple[nn.Module, str]]:
-        return super().fusible_steps() + [(block.attn, "project") for block in self.tower.blocks]
+        return super().fusible_steps() + [(block.attn, "rotate") for block in self.tower.blocks]
 
     def vision(self, screenshots: Sequence[Pixels]) -> list[Vision]:
         shapes = torch.tensor([[1, shot.grid.rows * MERGE, shot.grid.cols * MERGE] for shot in screenshots])

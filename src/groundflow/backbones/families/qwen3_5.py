@@ -26,7 +26,7 @@ class Qwen35(Qwen3VL):
     def fusible_steps(self) -> list[tuple[nn.Module, str]]:
         layers = [layer for layer in self.text_model.modules() if isinstance(layer, ForestDeltaNet)]
         convolutions = [(layer, "convolve") for layer in layers if not layer.fused_convolution]
-        return super().fusible_steps() + convolutions + [(layer, "finish") for layer in layers]
+        return super().fusible_steps() + convolutions + [(layer.norm, "forward") for layer in layers]
 
     def memory_heavy_blocks(self) -> list[nn.Module]:
         linear = [block for block in self.text_model.layers if hasattr(block, "linear_attn")]

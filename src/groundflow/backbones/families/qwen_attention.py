@@ -25,7 +25,7 @@ class TowerAttention(nn.Module):
         max_seqlen: int,
         **options: Any,
     ) -> Tensor:
-        parts = self.project(hidden_states, *position_embeddings)
+        parts = self.rotate(self.qkv(hidden_states), *position_embeddings)
         attended, _ = ALL_ATTENTION_FUNCTIONS[self.config._attn_implementation](
             self,
             *(part.transpose(0, 1)[None] for part in parts),
@@ -40,12 +40,12 @@ class TowerAttention(nn.Module):
         )
         return self.proj(attended.reshape(len(hidden_states), -1))
 
-    def project(self, states: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def rotate(self, projected: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Query, key and value, [patches, heads, width]. The first two get the rotary embedding, in FP32."""
-        pair, value = self.qkv(states).unflatten(1, (3, self.num_heads, -1)).split([2, 1], dim=1)
+        pair, value = projected.unflatten(1, (3, self.num_heads, -1)).split([2, 1], dim=1)
         halves = pair.float().unflatten(-1, (2, -1))
         cos, sin = (each.float().unflatten(1, (1, 1, 2, -1)) for each in (cos, sin))
         signs = torch.arange(-1, 2, 2, device=sin.device)[:, None]
         query, key = (halves * cos + halves.flip(-2) * (sin * signs)).to(pair.dtype).flatten(-2).unbind(1)
-        # A view would keep all three for the backward pass.
+        # A view would keep all of `projected` for the backward pass.
         return query, key, value.squeeze(1).contiguous()
