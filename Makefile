@@ -4,7 +4,8 @@ CORES ?= all
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-INSTALL = "$(BIN)/python" -m pip install --constraint envs/pins.txt --editable
+# Snakemake needs immutables, which has no wheel for this Python. With nothing to compile it, it runs as plain Python.
+INSTALL = $(if $(shell command -v cc),,CC=true) "$(BIN)/python" -m pip install --constraint envs/pins.txt --editable
 # Tests share the cores, so the threads of their jobs must not spin while they wait.
 PYTEST = OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE "$(BIN)/python" -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
